@@ -162,6 +162,8 @@ pub enum Code {
     OtherProcess,
     /// Another process uses the device before a benchmark.
     DeviceBusy,
+    /// An earlier burn died, or its machine did.
+    RunDied,
 
     // Burns and benchmarks
     /// A product was wrong.
@@ -236,6 +238,30 @@ pub enum Code {
     SmallArrays,
     /// Figures did not settle in time.
     Unstable,
+    /// A copy arrived with other data than was sent.
+    BadTransfer,
+    /// A copy never ended, or its runtime gave it up.
+    DeadLink,
+    /// A path is far slower than its link allows, or than paths of its kind.
+    SlowLink,
+    /// Two devices cannot reach each other's memory, so copies pass through the host's.
+    NoPeerAccess,
+    /// Devices slow each other's copies to and from the host.
+    SharedLink,
+    /// The power brake acted while the load was pulsed.
+    PowerBrake,
+    /// NCCL, RCCL or oneCCL is absent, or does not load.
+    CclMissing,
+    /// A collective gave a wrong answer.
+    WrongCollective,
+    /// A collective never ended.
+    CollectiveHang,
+    /// A node or a network card explains bad collectives between nodes.
+    BadNetwork,
+    /// A node of the job did not take part in the tests between nodes.
+    NodeAbsent,
+    /// A test that was named cannot apply to the device.
+    NotApplicable,
     /// A suite needs the Python package.
     NoPackage,
     /// A suite's own process failed.

@@ -94,7 +94,7 @@ impl<'a> MemoryBudget<'a> {
             (Some(Amount::Bytes(_)), _) => return None,
             (_, None) => ("is unknown", "Pass --memory with a size, such as 4GiB."),
             (_, Some(free)) if free < total? / 2 => {
-                ("is under half of the whole", "JobError what else uses the device.")
+                ("is under half of the whole", "Stop what else uses the device.")
             }
             _ => return None,
         };

@@ -11,7 +11,7 @@ pub struct Policy {
 }
 
 /// After any of these the device's results are wrong or incomplete, so there could be no pass.
-const NEVER_ALLOWED: [Code; 8] = [
+const NEVER_ALLOWED: [Code; 12] = [
     Code::WrongValue,
     Code::BadMemory,
     Code::Crash,
@@ -20,6 +20,10 @@ const NEVER_ALLOWED: [Code; 8] = [
     Code::DeviceLost,
     Code::MaxTemp,
     Code::MissingGpu,
+    Code::BadTransfer,
+    Code::DeadLink,
+    Code::WrongCollective,
+    Code::CollectiveHang,
 ];
 
 /// The code of a rule.
