@@ -190,7 +190,7 @@ fn launch_passes_its_cluster_to_the_driver() {
         succeed(again.args(["--exact", std::thread::current().name().unwrap()]));
         return assert_eq!(std::fs::read(host.path("machine/nvidia/0/cluster")).unwrap(), b"231");
     }
-    let runtime = Cuda::start().unwrap().open().unwrap();
+    let runtime = Cuda::start().unwrap().open(0).unwrap();
     let (stream, counter) =
         (runtime.stream(Priority::Normal).unwrap().0, runtime.allocate(8).unwrap());
     let ptx = concat!(include_str!("../../kernels/ptx/tick.ptx"), "\0");

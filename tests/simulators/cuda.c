@@ -8,11 +8,13 @@
 #include "runtime.h"
 
 static const place driver = {"nvidia"};
-// Each visible device, and the card that it is or is part of.
-static place devices[128], cards[128];
+// The card that each device is, or is part of.
+static place cards[MOST];
 static int count = -1;
 
 CUresult cuInit(unsigned flags) {
+    LOCKED;
+    if (count > 0) return flags ? INVALID_VALUE : gate(&driver, "cuda_init");
     close(open_in(&driver, "cuda_was_started", O_WRONLY | O_CREAT));
     const char *mask = exists(&driver, "ignores_mask") ? NULL : getenv("CUDA_VISIBLE_DEVICES");
     long long order[16];
@@ -64,20 +66,20 @@ CUresult cuDeviceGetAttribute(int *out, CUdevice_attribute name, CUdevice device
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device) {
-    return VALID(device) ?: (card = devices[0], *out = (CUcontext)&devices[device], gate(&devices[device], "context"));
+    return VALID(device) ?: (*out = (CUcontext)&devices[device], gate(&devices[device], "context"));
 }
-#define IS_PEER(context) ((context) == (CUcontext)&devices[1])
+#define DEVICE_OF(context) ((place *)(context) - devices)
 CUresult cuCtxSetCurrent(CUcontext context) {
-    return (has_context = (on_peer = IS_PEER(context)) || context == (CUcontext)devices) || !context ? 0 : INVALID_CONTEXT;
+    has_context = (uintptr_t)context - (uintptr_t)devices < sizeof devices;
+    return current = has_context ? DEVICE_OF(context) : 0, has_context || !context ? 0 : INVALID_CONTEXT;
 }
-CUresult cuCtxGetCurrent(CUcontext *out) { return *out = has_context ? (CUcontext)&devices[on_peer] : NULL, 0; }
+CUresult cuCtxGetCurrent(CUcontext *out) { return *out = has_context ? (CUcontext)&devices[current] : NULL, 0; }
 CUresult cuCtxSynchronize(void) { return finish_all(); }
-static const char *current_card(void) { return devices[on_peer].path; }
 
-CUresult cuDeviceCanAccessPeer(int *out, CUdevice device, CUdevice peer) { return *out = device != peer && !exists(&card, "no_peers"), VALID(peer); }
-CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) { return enable_peer(IS_PEER(peer), flags); }
+CUresult cuDeviceCanAccessPeer(int *out, CUdevice device, CUdevice peer) { return *out = can_reach(device, peer), VALID(peer); }
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) { return enable_peer(DEVICE_OF(peer), flags); }
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes, CUstream stream) {
-    return copy_between(to, IS_PEER(to_context), from, IS_PEER(from_context), bytes, stream);
+    return copy_between(to, DEVICE_OF(to_context), from, DEVICE_OF(from_context), bytes, stream);
 }
 
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total) { return free_bytes(available, total); }
@@ -114,7 +116,7 @@ CUresult cuIpcOpenEventHandle(CUevent *out, CUipcEventHandle handle) { return im
 
 static int capability(void) {
     long long parts[2];
-    numbers(&cards[on_peer], "capability", parts, 2);
+    numbers(&cards[current], "capability", parts, 2);
     return 10 * parts[0] + parts[1];
 }
 static void architecture_of_card(char out[16]) { snprintf(out, 16, "sm_%d", capability()); }

@@ -9,8 +9,6 @@
 #include "runtime.h"
 
 static const place driver = {"amd"};
-enum { MOST = 64 };
-static place devices[MOST];
 static int found;
 
 // Keeps the devices that a mask names, up to its first entry that names none. ROCr also stops at
@@ -34,22 +32,21 @@ static void filter(const char *mask, int is_rocr) {
 }
 
 hipError_t hipInit(unsigned flags) {
+    LOCKED;
     if (found) return 0;
     for (; found < count_places("amd/"); found++) name_place(&devices[found], "amd/%d", found);
     filter(exists(&driver, "ignores_mask") ? "0" : getenv("ROCR_VISIBLE_DEVICES"), 1);
     filter(getenv("HIP_VISIBLE_DEVICES") ?: getenv("CUDA_VISIBLE_DEVICES"), 0);
-    card = devices[0];
     return flags ? INVALID_VALUE : found ? 0 : NO_DEVICE;
 }
 
 #define VALID(device) ((device) >= 0 && (device) < found ? 0 : hipErrorInvalidDevice)
 
-hipError_t hipSetDevice(int ordinal) { return VALID(ordinal) ?: (has_context = 1, gate(&devices[on_peer = ordinal], "context")); }
-hipError_t hipGetDevice(int *out) { return *out = on_peer, 0; }
+hipError_t hipSetDevice(int ordinal) { return VALID(ordinal) ?: (has_context = 1, gate(&devices[current = ordinal], "context")); }
+hipError_t hipGetDevice(int *out) { return *out = current, 0; }
 hipError_t hipGetDeviceCount(int *out) { return *out = found, has_context = 1, 0; }
 hipError_t hipGetLastError(void) { return 0; }
 hipError_t hipDeviceSynchronize(void) { return finish_all(); }
-static const char *current_card(void) { return devices[on_peer].path; }
 
 hipError_t hipDeviceGetUuid(hipUUID *out, hipDevice_t device) {
     char id[VALUE_BYTES];
@@ -62,7 +59,7 @@ hipError_t hipDeviceGetPCIBusId(char *out, int capacity, int device) {
                    ?: (snprintf(out, capacity, "%04lx:%02lx:%02lx.%lx", at >> 32, at >> 8 & 255, at >> 3 & 31, at & 7), 0));
 }
 
-hipError_t hipDeviceCanAccessPeer(int *out, int device, int peer) { return *out = device != peer && !exists(&card, "no_peers"), VALID(peer); }
+hipError_t hipDeviceCanAccessPeer(int *out, int device, int peer) { return *out = can_reach(device, peer), VALID(peer); }
 hipError_t hipDeviceEnablePeerAccess(int peer, unsigned flags) { return enable_peer(peer, flags); }
 hipError_t hipMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device, size_t bytes, hipStream_t stream) {
     return copy_between((uintptr_t)to, to_device, (uintptr_t)from, from_device, bytes, stream);

@@ -32,15 +32,15 @@ static double add_truncating(double sum, const double *a, const double *b, int c
     return fabs(nearest) > fabs(units * unit) ? nextafterf(nearest, 0) : nearest;
 }
 
-static void compute(const struct product *it, const place *card, unsigned long number) {
+static void compute(const struct product *it, const place *at, unsigned long number) {
     const size_t m = it->m, n = it->n, depth = it->k, bytes = depth * input_bytes(it->type);
     const void *a_bits = resolve(it->a, m * bytes), *b_bits = resolve(it->b, n * bytes);
     void *d = resolve(it->d, m * n * (it->type == F64 ? 8 : 4));
     if (!a_bits || !b_bits || !d || (it->workspace && !resolve(it->workspace, 1))) return;
     char rounding[VALUE_BYTES] = "";
     long long unrepeatable[2];
-    if (it->type >= TF32 && it->type != INT8) text(card, "rounding", rounding, sizeof rounding);
-    const int varies = numbers(card, "unrepeatable", unrepeatable, 2) == 0 && it->algorithm == unrepeatable[0] && number >= unrepeatable[1];
+    if (it->type >= TF32 && it->type != INT8) text(at, "rounding", rounding, sizeof rounding);
+    const int varies = numbers(at, "unrepeatable", unrepeatable, 2) == 0 && it->algorithm == unrepeatable[0] && number >= unrepeatable[1];
     const int truncates = strcmp(rounding, "truncate") == 0, misses = strcmp(rounding, "rdna") == 0;
     // Each algorithm starts its sums at another term, so each rounds in its own way.
     const size_t first = 16 * (it->algorithm + (varies ? number : 0));

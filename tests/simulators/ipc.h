@@ -8,12 +8,12 @@ enum { ALREADY_MAPPED = 208, INVALID_HANDLE = 400 };
 struct ticket {
     int process, file;
     size_t bytes;
-    char card[48];
+    char owner[48];
 };
 
 static void *make_ticket(void *out, size_t bytes, int *file) {
     struct ticket made = {getpid(), *file = memfd_create("simulated", MFD_CLOEXEC), bytes};
-    strcpy(made.card, current_card());
+    strcpy(made.owner, card.path);
     memcpy(out, &made, sizeof made);
     return ftruncate(*file, bytes) ? NULL : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, *file, 0);
 }
@@ -22,7 +22,7 @@ static void *open_ticket(const void *handle, struct ticket *ticket) {
     char path[64];
     memcpy(ticket, handle, sizeof *ticket);
     snprintf(path, sizeof path, "/proc/%d/fd/%d", ticket->process, ticket->file);
-    const int file = ticket->process == getpid() || strcmp(ticket->card, current_card()) ? -1 : open(path, O_RDWR);
+    const int file = ticket->process == getpid() || strcmp(ticket->owner, card.path) ? -1 : open(path, O_RDWR);
     void *mapped = mmap(NULL, ticket->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     return close(file), mapped == MAP_FAILED ? NULL : mapped;
 }
@@ -39,7 +39,7 @@ static int export_memory(void *out, uintptr_t base) {
     LOCKED;
     struct allocation *it = allocations;
     while (it && it->address != base) it = it->next;
-    if (!it || it->is_imported || it->on_peer != on_peer || exists(&card, "no_ipc")) return INVALID_VALUE;
+    if (!it || it->is_imported || it->device != current || exists(&card, "no_ipc")) return INVALID_VALUE;
     if (!it->file) {
         char *shared = memcpy(make_ticket(it->ticket, it->bytes, &it->file), it->host, it->bytes);
         free(it->host), it->host = shared;

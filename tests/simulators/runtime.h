@@ -17,7 +17,8 @@
 //   ecc_at N                 that product raises the count of uncorrectable errors
 //   bad_upload N, bad_download N, bad_peer_copy N   one bit of that large copy is wrong
 //   idle KERNEL N            that launch of `triad`, `tick` or `digest` does nothing
-//   no_peers                 the card cannot reach another's memory
+//   no_peers                 the card cannot reach another's memory, nor another its own
+// links.h has those of its links.
 // A worker leaves its affinity in `affinity`, the most products it had queued in `deepest`, and the
 // urgency of the stream of its last copy to the host in `copy_priority` if that file exists.
 #include <pthread.h>
@@ -30,14 +31,14 @@
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_CONTEXT = 201, NOT_FOUND = 500, NOT_READY = 600 };
 enum { ILLEGAL_ADDRESS = 700, LAUNCH_FAILED = 719 };
 
-static place card;
-// A process may open a second device, which has the faults of the first.
-static __thread int has_context, on_peer;
-static int connected;
+// The devices that the process sees, and the thread's current one.
+enum { MOST = 128 };
+static place devices[MOST];
+static __thread int has_context, current;
+#define card (devices[current])
 // Once a device has faulted, every call says so.
 static int fault;
 #define CHECKED(work) (has_context ? fault ?: (work) : INVALID_CONTEXT)
-static const char *current_card(void);
 
 static pthread_mutex_t everything = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void unlock(int *unused) { pthread_mutex_unlock(&everything); }
@@ -48,7 +49,7 @@ static struct allocation {
     size_t bytes;
     char *host;
     struct allocation *next;
-    int on_peer, file, is_imported;
+    int device, file, is_imported;
     char ticket[64];
 } *allocations;
 static size_t allocated;
@@ -63,6 +64,7 @@ static void *resolve(uintptr_t address, size_t bytes) {
 #include "host_kernels.h"
 #include "host_product.h"
 #include "bad_memory.h"
+#include "links.h"
 
 static int free_bytes(size_t *available, size_t *total) {
     long long memory[2];
@@ -76,7 +78,7 @@ static int allocate(uintptr_t *out, size_t bytes) {
     long long most;
     if (NUMBER(&card, "grants", &most) == 0 && allocated + bytes > (size_t)most) return OUT_OF_MEMORY;
     struct allocation *made = malloc(sizeof *made);
-    *made = (struct allocation){*out = next, bytes, calloc(bytes, 1), allocations, on_peer};
+    *made = (struct allocation){*out = next, bytes, calloc(bytes, 1), allocations, current};
     allocations = made, allocated += bytes, next += bytes / 256 * 256 + 4096;
     return CHECKED(bytes ? 0 : INVALID_VALUE);
 }
@@ -84,7 +86,7 @@ static int allocate(uintptr_t *out, size_t bytes) {
 static int release(uintptr_t address, int is_imported) {
     LOCKED;
     for (struct allocation **link = &allocations, *it; (it = *link); link = &it->next) {
-        if (it->address != address || it->on_peer != on_peer || it->is_imported != is_imported) continue;
+        if (it->address != address || it->device != current || it->is_imported != is_imported) continue;
         if (it->file) memset(it->host, 0xEE, it->bytes), close(it->file);
         it->file || is_imported ? (void)munmap(it->host, it->bytes) : free(it->host);
         return *link = it->next, allocated -= it->bytes, free(it), 0;
@@ -110,6 +112,7 @@ struct work {
     uintptr_t address;
     void *host;
     size_t bytes;
+    struct link link;
     struct launch launch;
     struct product product;
     struct mark mark;
@@ -121,7 +124,7 @@ static struct stream {
     struct work *first, *last;
     unsigned long queued, done;
     double milliseconds;
-    int on_peer;
+    int device, hangs;
     struct stream *next;
 } *streams;
 
@@ -170,8 +173,8 @@ static void copy(const struct work *work, char *to, const void *from) {
     static const char *const keys[] = {"bad_upload", "bad_download", "bad_peer_copy"};
     unsigned long bad;
     if (!from) return;
-    memcpy(to, from, work->bytes);
-    if (work->bytes >= 1 << 16 && NUMBER(&card, keys[work->kind], &bad) == 0 && ++counts[work->kind] == bad) to[work->bytes - 1] ^= 1;
+    carry(work->link, to, from, work->bytes);
+    if (work->bytes >= LARGE_COPY && NUMBER(&card, keys[work->kind], &bad) == 0 && ++counts[work->kind] == bad) to[work->bytes - 1] ^= 1;
 }
 
 static int is_idle(const struct kernel *kernel) {
@@ -182,6 +185,7 @@ static int is_idle(const struct kernel *kernel) {
 }
 
 static int reach(struct mark mark) {
+    while (mark.stream && mark.stream->hangs) pause();
     LOCKED;
     for (struct stream *stream = mark.stream; stream && stream->done < mark.position && !fault; stream->done++) {
         struct work *work = stream->first;
@@ -189,8 +193,8 @@ static int reach(struct mark mark) {
         if (device && work->kind == UPLOAD) copy(work, device, work->host);
         if (work->kind == DOWNLOAD && exists(&card, "copy_priority")) leave_note("copy_priority", -stream->priority);
         if (device && work->kind == DOWNLOAD) copy(work, work->host, device);
-        if (device && work->kind == PEER_COPY)
-            copy(work, device, resolve((uintptr_t)work->host, work->bytes)), stream->milliseconds += connected == 2 ? 0.01 : 0.1;
+        if (device && work->kind == PEER_COPY) copy(work, device, resolve((uintptr_t)work->host, work->bytes));
+        stream->milliseconds += work->link.milliseconds;
         if (device && work->kind == FILL) memset(device, (intptr_t)work->host, work->bytes);
         if (work->kind == LAUNCH && !is_idle(work->launch.kernel)) run_on_bad_memory(&work->launch);
         if (work->kind == LAUNCH) damage_portable_product(&work->launch), stream->milliseconds += 0.01;
@@ -207,7 +211,10 @@ static int reach(struct mark mark) {
 static int enqueue(void *handle, struct work work) {
     LOCKED;
     struct stream *stream = handle;
-    if (!stream || !has_context || on_peer != stream->on_peer || fault) return CHECKED(INVALID_VALUE);
+    if (!stream || !has_context || current != stream->device || fault) return CHECKED(INVALID_VALUE);
+    if (work.kind <= DOWNLOAD) work.link = host_link(work.kind == UPLOAD, work.bytes);
+    if (work.link.fault == REFUSES) return INVALID_VALUE;
+    stream->hangs |= work.link.fault == HANGS;
     struct work *kept = memcpy(malloc(sizeof work), &work, sizeof work);
     *(stream->first ? &stream->last->next : &stream->first) = kept;
     stream->last = kept, stream->queued++;
@@ -223,7 +230,7 @@ static int create_stream(void *out, unsigned flags, int priority, int least, int
     LOCKED;
     struct stream *made = *(void **)out = calloc(1, sizeof *made);
     made->priority = priority > least ? least : priority < greatest ? greatest : priority;
-    made->on_peer = on_peer, made->next = streams, streams = made;
+    made->device = current, made->next = streams, streams = made;
     return CHECKED(flags == 1 ? 0 : INVALID_VALUE);
 }
 
@@ -269,13 +276,14 @@ static int launch_kernel(void *function, const unsigned sizes[6], unsigned share
 }
 
 static int enable_peer(int peer, unsigned flags) {
-    return CHECKED(flags || peer == on_peer || exists(&card, "no_peers") || ++connected > 2 ? INVALID_VALUE : 0);
+    return CHECKED(flags || !can_reach(current, peer) || connected[current][peer]++ ? INVALID_VALUE : 0);
 }
 
 static int copy_between(uintptr_t to, int to_peer, uintptr_t from, int from_peer, size_t bytes, void *stream) {
+    LOCKED;
     for (struct allocation *it = allocations; it; it = it->next)
-        if ((it->address == to && it->on_peer != to_peer) || (it->address == from && it->on_peer != from_peer)) return INVALID_VALUE;
-    return enqueue(stream, (struct work){PEER_COPY, to, (void *)from, bytes});
+        if ((to - it->address < it->bytes && it->device != to_peer) || (from - it->address < it->bytes && it->device != from_peer)) return INVALID_VALUE;
+    return enqueue(stream, (struct work){PEER_COPY, to, (void *)from, bytes, peer_link(from_peer, to_peer, bytes)});
 }
 
 int sim_product(void *stream, const struct product *product) {

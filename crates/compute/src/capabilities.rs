@@ -11,6 +11,8 @@ pub struct Capabilities {
     pub offers: [Result<Offer, String>; Precision::ALL.len()],
     pub free_bytes: Option<u64>,
     pub largest_buffer_bytes: u64,
+    /// As [`crate::Arch`] counts them.
+    pub compute_units: Option<u32>,
     /// How many products may be under way at once.
     pub queue_depth: usize,
     /// It checks products against copies of earlier ones, which take device memory.
@@ -25,6 +27,7 @@ impl Capabilities {
             offers: Precision::ALL.map(offer),
             free_bytes: None,
             largest_buffer_bytes: u64::MAX,
+            compute_units: None,
             queue_depth: 1,
             keeps_outputs: false,
             library_crash: None,

@@ -23,8 +23,9 @@ struct Nvidia {
 
 pub(crate) fn open(expected: &Expected, priority: Priority) -> Result<Gpu, Error> {
     let cuda = Cuda::start().map_err(Error::at_start)?;
-    let runtime = cuda.open().map_err(Error::at_start)?;
-    let vendor = Box::new(Nvidia { capability: cuda.capability().map_err(Error::at_start)? });
+    let runtime = cuda.open(expected.ordinal).map_err(Error::at_start)?;
+    let capability = cuda.capability(expected.ordinal).map_err(Error::at_start)?;
+    let vendor = Box::new(Nvidia { capability });
     Gpu::open(runtime, vendor, (expected, priority), |stream| blas::open(cuda, Rc::clone(stream)))
 }
 

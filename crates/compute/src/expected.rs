@@ -9,6 +9,8 @@ pub struct Expected {
     pub id: DeviceId,
     pub uuid: Option<String>,
     pub pci: Option<PciAddress>,
+    /// Its place among those of its vendor that the process sees. A library needs it to be the first.
+    pub ordinal: i32,
     pub architecture: String,
     pub preference: Preference,
     /// Why its vendor's library must be left alone.

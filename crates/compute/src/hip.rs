@@ -21,7 +21,7 @@ struct Amd {
 }
 
 pub(crate) fn open(expected: &Expected, priority: Priority) -> Result<Gpu, Error> {
-    let runtime = hip::open().map_err(Error::at_start)?;
+    let runtime = hip::open(expected.ordinal).map_err(Error::at_start)?;
     let target = expected.architecture.clone();
     let with_lt = WITH_LT.contains(&target.as_str());
     Gpu::open(runtime, Box::new(Amd { target }), (expected, priority), |stream| {

@@ -1,13 +1,38 @@
-//! What the benchmarks time on a backend, beyond its products.
+//! What the benchmarks and the link test time on a backend, beyond its products.
 
 use std::ops::DerefMut;
 use std::time::Duration;
 
+use accelkit_driver::gpu;
+use accelkit_model::Vendor;
+
 use crate::runtime::{Runtime, Span};
-use crate::{Backend, Error, Expected, Priority, Region};
+use crate::{Backend, Error, Expected, Mismatches, Pattern, Priority, Region};
 
 /// Host memory that a device reaches with no staging copy.
 pub type Pinned = Box<dyn DerefMut<Target = [u8]>>;
+
+/// A buffer of a GPU that another thread of this process has opened.
+#[derive(Clone, Copy, Debug)]
+pub struct Remote(pub(crate) Vendor, pub(crate) gpu::Remote);
+
+impl Remote {
+    /// Whether one runtime drives both GPUs, and so can copy between them.
+    pub fn shares_runtime(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// What is copied to or from a region, which has the same length.
+#[derive(Debug)]
+pub enum Transfer<'a> {
+    Upload(&'a [u8]),
+    Download(&'a mut [u8]),
+    Push(Remote),
+}
+
+/// [`Backend::check`], for use while a copy is under way.
+pub type Check<'a> = &'a dyn Fn(Region, Pattern, u64) -> Result<Mismatches, Error>;
 
 /// One word of the triad. `kernels/triad.c` is the same function for devices.
 #[inline(always)]
@@ -45,6 +70,21 @@ pub trait Microbench: Backend {
 
     /// Copies a region of the peer's length to the peer, or from it.
     fn copy_with_peer(&mut self, own: Region, outward: bool) -> Result<Duration, Error>;
+
+    /// Names a buffer to other threads. `None` if this runtime does not copy between devices.
+    fn remote(&mut self, whole: Region) -> Result<Option<Remote>, Error>;
+
+    /// Asks, once, for direct access to another GPU of this runtime. False if there is none.
+    fn connect(&mut self, other: Remote) -> Result<bool, Error>;
+
+    /// Copies to or from any region, on a stream of its own, and returns the time by the device's
+    /// clock. `meanwhile` is called while the copy is under way.
+    fn transfer(
+        &mut self,
+        region: Region,
+        transfer: Transfer<'_>,
+        meanwhile: &mut dyn FnMut(Check<'_>),
+    ) -> Result<Duration, Error>;
 }
 
 /// [`Microbench`], as each kind of device implements it.
@@ -62,7 +102,20 @@ pub(crate) trait MicrobenchRuntime: Runtime {
         busy: (&[Span<'_, Self::Memory>; 3], usize),
     ) -> Result<Duration, Error>;
 
-    /// A runtime that copies between its devices overrides both of these.
+    fn transfer(
+        &self,
+        span: &Span<'_, Self::Memory>,
+        transfer: Transfer<'_>,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Duration, Error>;
+
+    /// A runtime that copies between its devices overrides these four.
+    fn remote(&self, _: &Self::Memory) -> Option<Remote> {
+        None
+    }
+    fn connect(&self, _: Remote) -> Result<bool, Error> {
+        Err(NO_PEER)
+    }
     fn open_peer(&mut self, _: &Expected, _bytes: usize) -> Result<Option<bool>, Error> {
         Ok(None)
     }

@@ -60,6 +60,7 @@ impl Target {
                 id: device.id,
                 uuid: device.uuid.clone(),
                 pci: device.pci,
+                ordinal: 0,
                 architecture: device.readings.architecture.clone().unwrap_or_default(),
                 preference,
                 library_error: None,
@@ -123,6 +124,14 @@ impl Target {
         let Self::Pinned(gpu) = self else { return None };
         let library_error = Some(cause.to_owned());
         gpu.wants_library().then(|| Self::Pinned(Expected { library_error, ..gpu.clone() }))
+    }
+
+    /// The same, for a process that sees so many of its vendor's GPUs before it.
+    pub fn at_ordinal(&self, ordinal: usize) -> Self {
+        match self {
+            Self::Pinned(gpu) => Self::Pinned(Expected { ordinal: ordinal as i32, ..gpu.clone() }),
+            other => other.clone(),
+        }
     }
 
     /// This one, and then those that prefer each of the device's other engines.

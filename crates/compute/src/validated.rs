@@ -8,8 +8,9 @@ use accelkit_model::Logged;
 use crate::microbench::MicrobenchRuntime;
 use crate::runtime::{Pending, Runtime, Span};
 use crate::{
-    ALIGNMENT, Backend, Buffer, Capabilities, Choice, Engine, Error, Expected, GRANULE, Gemm,
-    LARGEST_SWEEP, Microbench, Mismatches, Pattern, Pinned, Priority, Product, Region, Size,
+    ALIGNMENT, Backend, Buffer, Capabilities, Check, Choice, Engine, Error, Expected, GRANULE,
+    Gemm, LARGEST_SWEEP, Microbench, Mismatches, Pattern, Pinned, Priority, Product, Region,
+    Remote, Size, Transfer,
 };
 
 pub(crate) struct Validated<R: Runtime> {
@@ -208,5 +209,33 @@ impl<R: MicrobenchRuntime> Microbench for Validated<R> {
     fn copy_with_peer(&mut self, own: Region, outward: bool) -> Result<Duration, Error> {
         self.require_idle()?;
         self.runtime.copy_with_peer(&self.buffers.array(own)?, outward)
+    }
+
+    fn remote(&mut self, whole: Region) -> Result<Option<Remote>, Error> {
+        Ok(self.runtime.remote(self.buffers.array(whole)?.memory))
+    }
+
+    fn connect(&mut self, other: Remote) -> Result<bool, Error> {
+        self.runtime.connect(other)
+    }
+
+    fn transfer(
+        &mut self,
+        region: Region,
+        transfer: Transfer<'_>,
+        meanwhile: &mut dyn FnMut(Check<'_>),
+    ) -> Result<Duration, Error> {
+        self.require_idle()?;
+        let bytes = match &transfer {
+            Transfer::Upload(from) => from.len(),
+            Transfer::Download(to) => to.len(),
+            Transfer::Push(to) => to.1.bytes(),
+        };
+        let check = |other: Region, pattern, first| {
+            require(other.buffer != region.buffer, "the buffer is being copied")?;
+            self.runtime.check(&self.buffers.granules(other)?, pattern, first)
+        };
+        let span = self.buffers.span(region, bytes, 1)?;
+        self.runtime.transfer(&span, transfer, &mut || meanwhile(&check))
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Cpu, Isa};
 use crate::microbench::MicrobenchRuntime;
 use crate::runtime::Span;
-use crate::{Error, Pinned, Priority, triad};
+use crate::{Error, Pinned, Priority, Transfer, triad};
 use accelkit_os::memory::HUGE_PAGE;
 
 type Triad = unsafe fn(&mut [u64], &[u64], &[u64]);
@@ -68,7 +68,16 @@ impl MicrobenchRuntime for Cpu {
     }
 
     fn pin(&self, _: usize) -> Result<Pinned, Error> {
-        Err(Error::Unsupported("the CPU's memory is the host's".to_owned()))
+        Err(is_the_host())
+    }
+
+    fn transfer(
+        &self,
+        _: &Span<'_, Self::Memory>,
+        _: Transfer<'_>,
+        _: &mut dyn FnMut(),
+    ) -> Result<Duration, Error> {
+        Err(is_the_host())
     }
 
     fn tick(&self, counter: &Self::Memory, count: usize) -> Result<Duration, Error> {
@@ -88,4 +97,8 @@ impl MicrobenchRuntime for Cpu {
     ) -> Result<Duration, Error> {
         Err(Error::Unsupported("the CPU has no streams".to_owned()))
     }
+}
+
+fn is_the_host() -> Error {
+    Error::Unsupported("the CPU's memory is the host's".to_owned())
 }

@@ -3,6 +3,7 @@
 
 mod engines;
 mod gemm;
+mod host_patterns;
 mod isa;
 mod kernel;
 mod microbench;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use accelkit_os::memory::{HUGE_PAGE, Pages};
 use engines::{IsaEngine, Plan};
+pub use host_patterns::HostPatterns;
 pub use isa::Isa;
 use team::Team;
 pub use team::available_threads;

@@ -3,13 +3,13 @@
 
 use std::time::{Duration, Instant};
 
-use accelkit_driver::gpu::{Memory, Peer, Stream};
+use accelkit_driver::gpu::{self, Memory, Peer, Stream};
 
-use super::device::{Gpu, Instruments};
+use super::device::{Gpu, Instruments, Slot};
 use super::kernels::{Answer, ITEMS, Program, address};
 use crate::microbench::{MicrobenchRuntime, NO_PEER, no_priority};
 use crate::runtime::Span;
-use crate::{Error, Expected, Pinned, Priority};
+use crate::{Error, Expected, Pinned, Priority, Remote, Transfer};
 
 /// One batch for each item. Short groups let an urgent kernel in soon.
 const TRIAD_GROUP_WORDS: usize = 8 * ITEMS[0];
@@ -34,6 +34,10 @@ impl Gpu {
         let (kernel, groups) = (&self.instruments()?.triad, [abc[0].bytes / 8 / words, 1]);
         // SAFETY: the groups cover the spans exactly. Freeing memory waits for the device.
         unsafe { self.stream.launch(kernel, &[a, b, c, words], groups, ITEMS) }
+    }
+
+    fn of_this_runtime(&self, Remote(vendor, remote): Remote) -> Result<gpu::Remote, Error> {
+        Some(remote).filter(|_| vendor == self.id.vendor).ok_or(NO_PEER)
     }
 
     fn ticks(&self, stream: &Stream, counter: &Memory, count: usize) -> Answer<Duration> {
@@ -84,6 +88,30 @@ impl MicrobenchRuntime for Gpu {
         (0..count).try_for_each(|_| self.enqueue_triad(abc))?;
         let time = self.ticks(stream, counter, 1)?;
         Ok(self.stream.finish().map(|()| time)?)
+    }
+
+    fn transfer(
+        &self,
+        span: &Span<'_, Memory>,
+        transfer: Transfer<'_>,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Duration, Error> {
+        let own = (span.memory, span.offset);
+        let transfer = match transfer {
+            Transfer::Upload(from) => gpu::Transfer::Upload(from, own),
+            Transfer::Download(to) => gpu::Transfer::Download(own, to),
+            Transfer::Push(to) => gpu::Transfer::Push(own, self.of_this_runtime(to)?),
+        };
+        let Slot { began, ended, .. } = &self.slots[0];
+        Ok(self.side_stream.transfer(transfer, [began, ended], meanwhile)?)
+    }
+
+    fn remote(&self, memory: &Memory) -> Option<Remote> {
+        Some(Remote(self.id.vendor, self.runtime.remote(memory)))
+    }
+
+    fn connect(&self, other: Remote) -> Result<bool, Error> {
+        Ok(self.runtime.connect(&self.of_this_runtime(other)?)?)
     }
 
     fn open_peer(&mut self, expected: &Expected, bytes: usize) -> Result<Option<bool>, Error> {

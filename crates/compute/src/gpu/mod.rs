@@ -55,6 +55,7 @@ impl Runtime for Gpu {
         };
         Capabilities {
             free_bytes: self.runtime.free_bytes().logged(),
+            compute_units: Some(self.compute_units),
             queue_depth: QUEUE_DEPTH,
             ..Capabilities::new(offer)
         }

@@ -18,6 +18,8 @@ pub(crate) struct Opencl {
     pub(super) pipeline: Option<Pipeline>,
     sweeper: OnceCell<Result<pattern::Sweeper, Error>>,
     pub(super) instruments: OnceCell<Result<Instruments, Error>>,
+    /// A profiled one, for timed copies.
+    pub(super) copy_queue: OnceCell<Result<Queue, Error>>,
     pub(super) queue: Queue,
     pub(super) device: OpenclDevice,
     pub(super) arch: Option<&'static Arch>,
@@ -41,6 +43,7 @@ impl Opencl {
             digester,
             sweeper: OnceCell::new(),
             instruments: OnceCell::new(),
+            copy_queue: OnceCell::new(),
             queue,
             device: device.clone(),
             arch: None,

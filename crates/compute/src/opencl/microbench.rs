@@ -1,14 +1,14 @@
-//! Transfers and small launches under OpenCL, all timed by the host.
+//! Transfers and small launches under OpenCL, timed by the host unless a copy has a queue of its own.
 
 use std::time::{Duration, Instant};
 
-use accelkit_driver::opencl::{Argument, Memory, Queue};
+use accelkit_driver::opencl::{self, Argument, Memory, Queue};
 
 use super::device::{Instruments, Opencl};
 use super::queue::{PRELUDE, failed, items_per_group, unavailable};
-use crate::microbench::{MicrobenchRuntime, no_priority};
+use crate::microbench::{MicrobenchRuntime, NO_PEER, no_priority};
 use crate::runtime::Span;
-use crate::{Error, GRANULE, Pinned, Priority, kernels};
+use crate::{Error, GRANULE, Pinned, Priority, Transfer, kernels};
 
 impl Opencl {
     fn instruments(&self) -> Result<&Instruments, Error> {
@@ -70,6 +70,23 @@ impl MicrobenchRuntime for Opencl {
 
     fn pin(&self, bytes: usize) -> Result<Pinned, Error> {
         Ok(Box::new(self.queue.pinned_bytes(bytes).map_err(super::queue::refused)?))
+    }
+
+    fn transfer(
+        &self,
+        span: &Span<'_, Memory>,
+        transfer: Transfer<'_>,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Duration, Error> {
+        let queue = self.copy_queue.get_or_init(|| self.queue.profiled().map_err(unavailable));
+        let transfer = match transfer {
+            Transfer::Upload(from) => opencl::Transfer::Upload(from),
+            Transfer::Download(to) => opencl::Transfer::Download(to),
+            Transfer::Push(_) => return Err(NO_PEER),
+        };
+        let queue = queue.as_ref().map_err(Error::clone)?;
+        let event = queue.transfer(transfer, (span.memory, span.offset), meanwhile);
+        super::pipeline::elapsed(&[event.map_err(failed)?])
     }
 
     fn tick(&self, counter: &Memory, count: usize) -> Result<Duration, Error> {

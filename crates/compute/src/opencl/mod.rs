@@ -43,6 +43,7 @@ pub(crate) fn capabilities(
     };
     Capabilities {
         largest_buffer_bytes: device.largest_buffer_bytes,
+        compute_units: device.compute_units.map(|count| count as u32),
         queue_depth: queue_depth(device),
         ..Capabilities::new(offer)
     }

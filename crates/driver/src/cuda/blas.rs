@@ -34,7 +34,7 @@ fn version(library: Library) -> Option<[i32; 3]> {
 
 /// Opens the first cuBLAS that both the driver and the GPU can run. It lives as long as the process.
 pub fn open(cuda: Cuda, stream: Rc<Stream>) -> Result<Box<dyn Matrices>, Error> {
-    let capability = cuda.capability()?;
+    let capability = cuda.capability(0)?;
     let takes_13 = cuda.version()? >= 13000 && capability >= 75;
     let names = &["libcublas.so.13", "libcublas.so.12"][usize::from(!takes_13)..];
     let knows_the_gpu = |library| match version(library) {

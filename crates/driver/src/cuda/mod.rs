@@ -100,9 +100,9 @@ impl Cuda {
         output(|out| check(unsafe { self.0.cuDriverGetVersion(out) }))
     }
 
-    /// Of the first device, such as 90.
-    pub fn capability(self) -> Result<i32, Error> {
-        let device = self.device(0)?;
+    /// Such as 90.
+    pub fn capability(self, ordinal: i32) -> Result<i32, Error> {
+        let device = self.device(ordinal)?;
         // SAFETY: the pointer is to a live value.
         let get =
             |name| output(|out| check(unsafe { self.0.cuDeviceGetAttribute(out, name, device) }));
@@ -110,10 +110,10 @@ impl Cuda {
             + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
     }
 
-    /// Makes the first device current on this thread, for the rest of the process.
-    pub fn open(self) -> Result<Runtime, Error> {
-        let first = self.context(0)?;
-        first.enter().map(|()| Runtime(Rc::new(first)))
+    /// Makes a device current on this thread, for the rest of the process.
+    pub fn open(self, ordinal: i32) -> Result<Runtime, Error> {
+        let context = self.context(ordinal)?;
+        context.enter().map(|()| Runtime(Rc::new(context)))
     }
 }
 

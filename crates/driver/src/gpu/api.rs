@@ -227,7 +227,7 @@ pub(crate) trait Peers {
 }
 
 /// A device as its runtime names it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Owner {
     pub device: i32,
     /// CUDA's alone.

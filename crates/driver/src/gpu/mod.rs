@@ -1,6 +1,6 @@
 //! What CUDA and HIP have in common, as owning types. Their folders supply names and constants.
 //!
-//! A runtime is opened on the first device that the process sees, and belongs to the thread that
+//! A runtime is opened on one of the devices that the process sees, and belongs to the thread that
 //! opened it.
 
 #[macro_use]
@@ -11,6 +11,7 @@ pub(crate) mod matrices;
 mod card;
 mod launch;
 mod peer;
+mod transfer;
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -26,6 +27,7 @@ pub use card::{Card, Handle, Held, Mark};
 pub use launch_config::{Argument, LaunchConfig, TensorLayout, TensorMap};
 pub use matrices::{Algorithm, Format, Matrices, Operands, Shape};
 pub use peer::Peer;
+pub use transfer::{Remote, Transfer};
 
 use crate::{Error, Priority};
 

@@ -55,10 +55,10 @@ fn start(library: Option<Library>) -> Result<&'static Table, Error> {
     check(unsafe { table.hipInit(0) }).map(|()| table)
 }
 
-/// Makes the first device current on this thread.
-pub fn open() -> Result<Runtime, Error> {
-    let first = Context { table: start(None)?, device: 0 };
-    first.enter().map(|()| Runtime(Rc::new(first)))
+/// Makes a device current on this thread.
+pub fn open(device: i32) -> Result<Runtime, Error> {
+    let context = Context { table: start(None)?, device };
+    context.enter().map(|()| Runtime(Rc::new(context)))
 }
 
 impl Peers for Context {

@@ -8,9 +8,11 @@ mod pinned;
 mod queue;
 mod status;
 pub mod sys;
+mod transfer;
 
 pub use device::{Device, Enumeration, enumerate};
 pub use event::Event;
 pub use pending_word::PendingWord;
 pub use pinned::PinnedBytes;
 pub use queue::{Argument, Kernel, Memory, Queue};
+pub use transfer::Transfer;
