@@ -39,6 +39,7 @@ pub use inventory::{Inventory, Scope};
 pub use mask_trials::{MaskTrial, Shown};
 pub use opencl::{find_opencl_device, missing_opencl_loader, opencl_gpus_of};
 pub use owners::shares_host_pids;
+pub use pin::pin_group;
 pub use probe::{PROBE_ROLE, serve_probe};
 pub use process_details::ProcessDetails;
 pub use select::{SelectError, Selection};

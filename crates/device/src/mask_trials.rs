@@ -3,6 +3,7 @@
 use accelkit_model::{Device, EnvChange, State, Vendor};
 
 use crate::environment::change;
+use crate::pin::pin_group;
 use crate::probe::client::Question;
 use crate::probe::protocol::{Inquiry, SourceError};
 use crate::vendors::{VendorSupport, runtime_identity, support_for};
@@ -59,7 +60,7 @@ impl Inventory {
         masks.extend(reversed.last().into_iter().chain(reversed.first()).map(|it| it.pin.clone()));
         reversed.retain(|device| !device.solitary);
         if reversed.len() > 1 {
-            masks.push(self.pin_group(&reversed));
+            masks.push(pin_group(&self.devices, &reversed));
         }
         // Numbers could reach the devices that a job was not given.
         if own.clone().all(|device| usable(&device)) {

@@ -17,6 +17,7 @@ mod result_files;
 mod runner;
 pub mod selftest;
 mod series;
+mod team;
 mod wanted;
 mod workload;
 mod workloads;

@@ -54,8 +54,9 @@ pub(crate) struct Planning<'a> {
     /// In a burn: each case's share of the time, and the fault to cause on this device.
     pub duration: Option<Duration>,
     pub inject: Option<Injection>,
-    /// In a benchmark: the size of an array in whole granules, and the other devices that started.
+    /// In a benchmark: the size of an array in whole granules.
     pub array_bytes: usize,
+    /// The other devices that started.
     pub others: Vec<(&'a Device, &'a Target)>,
 }
 
@@ -140,6 +141,10 @@ pub(crate) struct Task {
     pub has_twins: bool,
     /// Its arrays are too large for a cache, so the maker's peak bounds its speed.
     pub exceeds_caches: bool,
+    /// It is a part of a team test, and no job of its device's own worker.
+    pub is_teamwork: bool,
+    /// Nobody named its test, so it is only listed if it cannot apply.
+    pub is_optional: bool,
 }
 
 impl Task {
@@ -152,11 +157,18 @@ impl Task {
             overlaps: false,
             has_twins: false,
             exceeds_caches: false,
+            is_teamwork: false,
+            is_optional: false,
         }
     }
 
     pub(crate) fn is_runnable(&self) -> bool {
         self.case.job.is_ok()
+    }
+
+    /// Its product, if it runs that without pause.
+    pub(crate) fn steady_gemm(&self) -> Option<Gemm> {
+        self.case.gemm.filter(|_| !self.is_teamwork)
     }
 
     pub(crate) fn is_same_case(&self, other: &Self) -> bool {

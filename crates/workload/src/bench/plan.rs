@@ -138,8 +138,9 @@ impl Plan {
             };
             for group in cases.chunk_by(|a, b| a.partner == b.partner) {
                 let partner = all.iter().find(|other| Some(other.device.id) == group[0].partner);
-                let widened =
-                    |other: &Surveyed<'_>| own.placement.seeing(&[device, other.device], inventory);
+                let widened = |other: &Surveyed<'_>| {
+                    own.placement.seeing(&[device, other.device], &inventory.devices)
+                };
                 let task = |case: &Case| Task {
                     exceeds_caches: small.is_none(),
                     ..Task::new(workload, case.clone())

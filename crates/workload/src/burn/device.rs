@@ -72,7 +72,7 @@ impl<'a> DeviceUnderTest<'a> {
         (began, seconds): (Instant, f64),
         pids_differ: bool,
     ) {
-        let pid = worker.child().map(|child| child.pid());
+        let pid = worker.pid();
         let loaded = pid.is_some() && self.rested < began;
         self.health_monitor.observe(seconds, device, Activity { loaded, worker: pid, pids_differ });
         if loaded {
@@ -96,8 +96,9 @@ impl<'a> DeviceUnderTest<'a> {
             if stats.closed { 1.0 } else { share }
         };
         let (done, jobs) = (worker.reports().map(share).sum::<f64>(), worker.all_stats.len());
-        let label =
-            |task: &Task| task.case.gemm.map_or(task.workload.name(), |gemm| gemm.precision.name());
+        let label = |task: &Task| {
+            task.steady_gemm().map_or(task.workload.name(), |gemm| gemm.precision.name())
+        };
         Progress {
             device: self.plan.device.id,
             stage: worker.stage(),

@@ -9,6 +9,7 @@ use accelkit_model::{Code, Device, DeviceId, Finding, Problem, Run, RunSettings,
 use accelkit_os::this_host;
 
 use super::census;
+use super::shares::{TeamTime, tasks};
 use crate::budget::MemoryBudget;
 use crate::request::Command;
 use crate::runner::placement::{Placement, capabilities_all};
@@ -32,8 +33,10 @@ fn settled(request: Request) -> Result<Request, Problem> {
     }
     if request.tests.is_empty() {
         let usual: &[&str] = if request.full { &["memory", "gemm"] } else { &["gemm"] };
-        request.tests = usual.iter().map(|&name| name.to_owned()).collect();
+        let team = workloads::team_tests().filter(|_| request.full).map(|test| test.name());
+        request.tests = usual.iter().copied().chain(team).map(str::to_owned).collect();
     }
+    request.tests.sort_by_key(|name| workloads::team_test(name).is_some());
     if let Some(unknown) = request.tests.iter().find(|name| tests().all(|known| known != *name)) {
         let remedy = format!("Choose from {}.", tests().collect::<Vec<_>>().join(", "));
         return Err(Problem::new(Code::Usage, format!("{unknown:?} is not a test"), remedy));
@@ -94,7 +97,7 @@ impl Plan {
         inventory: &Inventory,
         settings: &Settings,
     ) -> Result<Self, SelectError> {
-        let began = Instant::now();
+        let (began, names_tests) = (Instant::now(), !request.tests.is_empty());
         let request = settled(request).map_err(SelectError::Request)?;
         let asked = inventory.select(&request.devices, |_| true);
         let chosen = asked.as_ref().map_or(&[][..], |asked| &asked.devices);
@@ -109,6 +112,8 @@ impl Plan {
         };
         plan.began = began;
         plan.find_twins();
+        let tasks = plan.devices.iter_mut().flat_map(|own| &mut own.tasks);
+        tasks.for_each(|task| task.is_optional = task.is_teamwork && !names_tests);
         let tested: Vec<Device> = plan.devices.iter().map(|it| it.device.clone()).collect();
         let cards = census::cards(inventory, &tested);
         plan.failures.extend(census::shortfall(cards, plan.request.expect));
@@ -160,8 +165,16 @@ impl Plan {
         let build =
             |selection,
              capabilities: &dyn Fn(&Device, &Target) -> Result<Capabilities, Problem>| {
-                Self::build(request.clone(), selection, capabilities, inventory, settings)
-                    .map_err(SelectError::Request)
+                let build = |team_time| {
+                    let (request, selection) = (request.clone(), Selection::clone(&selection));
+                    Self::build((request, team_time), selection, capabilities, inventory, settings)
+                };
+                // Only a first plan shows which team tests apply.
+                let timed = |first: Self| {
+                    let tasks = first.devices.iter().map(|own| &own.tasks[..]);
+                    TeamTime::of(tasks, request.duration).map_or(Ok(first), build)
+                };
+                build(TeamTime::default()).and_then(timed).map_err(SelectError::Request)
             };
         // Runtimes take seconds to start, so what is hopeless is refused from the inventory alone.
         let guess = |has_fp64| {
@@ -198,7 +211,7 @@ impl Plan {
 
     /// An error means that the request itself is at fault.
     fn build(
-        request: Request,
+        (request, team_time): (Request, TeamTime),
         selection: Selection,
         capabilities: &dyn Fn(&Device, &Target) -> Result<Capabilities, Problem>,
         inventory: &Inventory,
@@ -210,10 +223,14 @@ impl Plan {
             plan.inject = Some((*fault, victim(name.as_deref(), &devices)?));
         }
         let mut rejected = Vec::new();
-        for device in &devices {
+        let survey = |device| {
             let placement = Placement::of(device, plan.request.threads, inventory, settings)?;
             let surveyed = capabilities(device, &placement.target);
-            let placement = placement.after(&surveyed);
+            Ok((device, placement.after(&surveyed), surveyed))
+        };
+        let surveys = devices.iter().map(survey).collect::<Result<Vec<_>, Problem>>()?;
+        for (device, placement, surveyed) in surveys.iter().cloned() {
+            let others = surveys.iter().filter(|it| it.0.id != device.id && it.2.is_ok());
             let (target, size) =
                 (&placement.target, plan.request.size_on(device, &placement.target));
             let has_matrix_units = surveyed.as_ref().is_ok_and(|capabilities| {
@@ -238,9 +255,9 @@ impl Plan {
                 duration: None,
                 inject,
                 array_bytes: 0,
-                others: Vec::new(),
+                others: others.map(|(other, placement, _)| (*other, &placement.target)).collect(),
             };
-            let (mut tasks, warnings) = tasks(planning);
+            let (mut tasks, warnings) = tasks(planning, team_time);
             let problem = tasks.iter().find_map(|task| match &task.case.job {
                 Err(Blocked::Untested(problem)) if problem.code == Code::DoesNotFit => {
                     Some(problem.clone())
@@ -301,35 +318,6 @@ impl Plan {
             RunSettings { inject, ..self.request.settings(Command::Burn) },
         )
     }
-}
-
-/// One device's tasks, each with its share of the time, and the warnings about them.
-fn tasks(planning: Planning<'_>) -> (Vec<Task>, Vec<Problem>) {
-    let named =
-        planning.request.tests.iter().filter_map(|name| workloads::named(Command::Burn, name));
-    let cases = named.clone().flat_map(|workload| workload.plan(&planning).cases);
-    let count = cases.filter(|case| case.job.is_ok()).count().max(1) as u32;
-    let duration = planning.request.duration.map(|total| total / count);
-    let planning = Planning { duration, ..planning };
-    let (mut tasks, mut warnings, mut held) = (Vec::new(), Vec::new(), None);
-    for workload in named {
-        let planned = workload.plan(&planning);
-        warnings.extend(planned.warnings);
-        for case in planned.cases {
-            let both = held.zip(case.ahead_bytes).map(|(held, ahead): (u64, u64)| held + ahead);
-            // Where the host is the device, its set-up would slow the load.
-            let overlaps = planning.device.gpu
-                && both.is_some_and(|bytes| bytes <= planning.budget.for_two_cases());
-            held = case.job.is_ok().then_some(case.planned_bytes).or(held);
-            tasks.push(Task {
-                duration,
-                inject: planning.inject,
-                overlaps,
-                ..Task::new(workload, case)
-            });
-        }
-    }
-    (tasks, warnings)
 }
 
 fn block(task: &mut Task, problem: &Problem) {

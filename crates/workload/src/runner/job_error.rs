@@ -41,6 +41,11 @@ pub(crate) fn lost_device(ended: &Result<(), JobError>) -> bool {
     matches!(ended, Err(JobError::Device(error)) if error.is_lost())
 }
 
+pub(crate) fn lost_elsewhere() -> Problem {
+    let remedy = "Run again once the device is back.";
+    Problem::new(Code::NotReached, "the device was lost in another test", remedy)
+}
+
 /// Why a job that goes on with less memory than was planned cannot pass.
 pub(crate) fn shortfall(granted: u64, asked: u64, cause: &str) -> Problem {
     let [granted, asked] = [granted, asked].map(format_bytes);

@@ -19,6 +19,7 @@ pub(crate) mod worker;
 use std::time::{Duration, Instant};
 
 use accelkit_device::Settings;
+use accelkit_os::Signals;
 use shared::Shared;
 use supervised::Supervised;
 use timer::SHORTEST_SUSPENSION;
@@ -39,15 +40,19 @@ pub(crate) fn supervise(
     }
     while signals.interruption().is_none() && workers.iter().any(|worker| worker.child().is_some())
     {
-        let (children, waiting) = (workers.iter().filter_map(Supervised::child), Instant::now());
-        accelkit_os::wait(children.clone(), TICK);
-        signals.suspend_if_asked(children);
-        suspended +=
-            Some(waiting.elapsed()).filter(|wait| *wait >= SHORTEST_SUSPENSION).unwrap_or_default();
+        suspended += wait_for_news(workers, signals);
         workers.iter_mut().for_each(|worker| worker.attend(settings, shared));
         look(workers);
     }
     workers.iter_mut().for_each(Supervised::kill);
     workers.iter_mut().for_each(Supervised::collect);
     suspended
+}
+
+/// Waits for a tick at most, unless the run is suspended. Returns how long that lasted.
+pub(crate) fn wait_for_news(workers: &[Supervised<'_>], signals: &Signals) -> Duration {
+    let (children, waiting) = (workers.iter().filter_map(Supervised::child), Instant::now());
+    accelkit_os::wait(children.clone(), TICK);
+    signals.suspend_if_asked(children);
+    Some(waiting.elapsed()).filter(|wait| *wait >= SHORTEST_SUSPENSION).unwrap_or_default()
 }

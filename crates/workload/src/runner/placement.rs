@@ -1,7 +1,7 @@
 //! Starts workers on devices, first to ask each GPU's runtime what it can do.
 
 use accelkit_compute::{Capabilities, Size, Target};
-use accelkit_device::{Inventory, Settings, processors_of_node};
+use accelkit_device::{Inventory, Settings, pin_group, processors_of_node};
 use accelkit_model::{Code, Device, EnvChange, Logged, Problem};
 use accelkit_os::{Child, Silence, Stopwatch};
 
@@ -14,8 +14,9 @@ use crate::WORKER_ROLE;
 #[derive(Clone, Debug)]
 pub(crate) struct Placement {
     pub target: Target,
-    environment: EnvChange,
-    processors: Vec<usize>,
+    pub environment: EnvChange,
+    /// Those next to the device, if they are known.
+    pub processors: Vec<usize>,
 }
 
 impl Placement {
@@ -38,8 +39,8 @@ impl Placement {
     }
 
     /// For a worker that sees several devices, its own first.
-    pub(crate) fn seeing(&self, devices: &[&Device], inventory: &Inventory) -> Self {
-        Self { environment: self.target.environment(inventory.pin_group(devices)), ..self.clone() }
+    pub(crate) fn seeing(&self, devices: &[&Device], machine: &[Device]) -> Self {
+        Self { environment: self.target.environment(pin_group(machine, devices)), ..self.clone() }
     }
 
     /// For the device as its survey found it.

@@ -78,4 +78,6 @@ pub(crate) enum Question {
     Agree(Encoded),
     /// A recipe for the workload's `compute_shared`.
     Compute(Encoded),
+    /// In a team test: how many orders it has had, and its answer to the last. The reply is the next.
+    NextOrder(u64, Encoded),
 }

@@ -3,19 +3,26 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::encoded::Encoded;
 use super::protocol::{Question, Stage, Update};
 use super::stats::JobStats;
 
 /// That of one thread, whose jobs come one after another.
 pub(crate) struct ProgressReporter<'a> {
     steps: AtomicU64,
+    orders: AtomicU64,
     latest: Mutex<Update>,
     deliver: &'a (dyn Fn(&Update) + Sync),
 }
 
 impl<'a> ProgressReporter<'a> {
     pub(crate) fn new(deliver: &'a (dyn Fn(&Update) + Sync)) -> Self {
-        Self { steps: AtomicU64::new(0), latest: Mutex::default(), deliver }
+        Self {
+            steps: AtomicU64::new(0),
+            orders: AtomicU64::new(0),
+            latest: Mutex::default(),
+            deliver,
+        }
     }
 
     pub(crate) fn step(&self) {
@@ -51,6 +58,12 @@ impl<'a> ProgressReporter<'a> {
     pub(crate) fn ask(&self, question: Question) {
         self.latest().question = Some(question);
         self.publish();
+    }
+
+    /// Answers the last order of a team test, and waits for the next.
+    pub(crate) fn next_order(&self, ask: &dyn Fn(Question) -> Encoded, answer: Encoded) -> Encoded {
+        let question = Question::NextOrder(self.orders.fetch_add(1, Ordering::Relaxed), answer);
+        self.wait(|| ask(question))
     }
 
     pub(crate) fn enter(&self, stage: Stage) {

@@ -42,7 +42,15 @@ pub(crate) fn add<'a>(
             return None;
         }
     };
-    // A burn runs only what its plan found to be there, so nothing in it is excused afterwards.
+    let cannot_apply = |it: &&Problem| [Code::NotApplicable, Code::CclMissing].contains(&it.code);
+    if let Some(problem) = stats.problem.as_ref().filter(cannot_apply)
+        && task.is_optional
+        && stats.faults.is_empty()
+    {
+        run.skipped.push(skip(&problem.message));
+        return None;
+    }
+    // Otherwise a burn runs only what its plan found to be there, so nothing is excused afterwards.
     if let Some(reason) =
         stats.unsupported.as_ref().filter(|_| task.workload.command() == Command::Bench)
     {

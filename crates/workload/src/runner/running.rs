@@ -2,6 +2,8 @@
 
 use accelkit_compute::{Backend, Error, Microbench, Priority, Target, loaded_libraries};
 use accelkit_model::Problem;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::encoded::Encoded;
 use super::job_error::{JobError, not_opened};
@@ -19,6 +21,13 @@ pub(crate) struct Running<'a> {
     pub ask: Ask<'a>,
     /// An identical device has the same case.
     pub has_twins: bool,
+}
+
+impl Running<'_> {
+    /// In a team test: answers the last order, or the job itself, and waits for the next.
+    pub(crate) fn next_order<T: DeserializeOwned>(&self, answer: &impl Serialize) -> T {
+        self.reporter.next_order(self.ask, Encoded::of(answer)).decode()
+    }
 }
 
 type Opened<T> = Option<Result<Box<T>, Problem>>;

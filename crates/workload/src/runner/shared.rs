@@ -37,6 +37,7 @@ impl Shared {
                 return Some(self.agreed.entry(key).or_insert_with(|| proposal.clone()));
             }
             Question::Compute(recipe) => recipe.clone(),
+            Question::NextOrder(..) => return None,
         };
         let key = (name, recipe.clone());
         if !self.computed.contains_key(&key) {

@@ -7,6 +7,7 @@ use accelkit_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::encoded::Encoded;
 use crate::series::Series;
 
 /// The facts about one job on one device.
@@ -46,6 +47,8 @@ pub(crate) struct JobStats {
     pub microbench: Option<String>,
     pub route: Option<String>,
     pub unsupported: Option<String>,
+    /// What only its own workload can read.
+    pub details: Option<Encoded>,
     pub faults: Vec<Fault>,
     /// Why something that was asked for could not be tested.
     pub problem: Option<Problem>,

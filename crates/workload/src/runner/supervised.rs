@@ -5,9 +5,11 @@ use std::time::Duration;
 use accelkit_device::Settings;
 use accelkit_model::{Code, Device, Fault, FaultKind, Problem};
 use accelkit_os::{Child, Event, Exit, Stopwatch};
+use serde::Serialize;
 
 use super::crash::crash;
-use super::job_error::cannot_start;
+use super::encoded::Encoded;
+use super::job_error::{cannot_start, lost_elsewhere};
 use super::placement::Placement;
 use super::protocol::{Job, Order, Question, Update};
 use super::shared::Shared;
@@ -49,14 +51,20 @@ impl Heard {
 
 pub(crate) struct Supervised<'a> {
     pub device: &'a Device,
-    placement: &'a Placement,
+    /// `None` for one that a team test has started.
+    pub placement: Option<&'a Placement>,
     /// Those of the tasks that can run.
     jobs: Vec<&'a Task>,
+    /// The worker is given so many of them. The rest are team tests, whose stats are only kept here.
+    given: usize,
+    /// What a team test says of the device, and the process that is loading it.
+    in_team: Option<(Stage, Option<u32>)>,
     stall_timeout: Option<Duration>,
     child: Option<Child>,
     ended: bool,
-    /// These two have one for each job.
+    /// One for each job that it is given.
     heard: Vec<Heard>,
+    /// One for each job.
     pub all_stats: Vec<JobStats>,
     /// The job whose turn it is to load the device, or the last whose turn it was.
     job: usize,
@@ -73,16 +81,40 @@ impl<'a> Supervised<'a> {
         stall_timeout: Option<Duration>,
     ) -> Self {
         let jobs: Vec<&Task> = tasks.iter().filter(|task| task.is_runnable()).collect();
-        let all_stats: Vec<JobStats> = jobs.iter().map(|_| JobStats::default()).collect();
+        let given = jobs.iter().filter(|task| !task.is_teamwork).count();
+        Self { placement: Some(placement), ..Self::idle(device, jobs, given, stall_timeout) }
+    }
+
+    /// A worker whose one job is `body`.
+    pub(crate) fn start_for_team(
+        (device, task): (&'a Device, &'a Task),
+        placement: &Placement,
+        body: Encoded,
+        stall_timeout: Option<Duration>,
+        settings: &Settings,
+    ) -> Self {
+        let mut worker = Self::idle(device, vec![task], 1, stall_timeout);
+        worker.spawn(placement, vec![job(task, body)], settings);
+        worker
+    }
+
+    fn idle(
+        device: &'a Device,
+        jobs: Vec<&'a Task>,
+        given: usize,
+        stall_timeout: Option<Duration>,
+    ) -> Self {
         Self {
             device,
-            placement,
-            jobs,
+            placement: None,
+            given,
+            in_team: None,
             stall_timeout,
             child: None,
-            ended: all_stats.is_empty(),
-            heard: (0..all_stats.len()).map(Heard::new).collect(),
-            all_stats,
+            ended: given == 0,
+            heard: (0..given).map(Heard::new).collect(),
+            all_stats: vec![JobStats::default(); jobs.len()],
+            jobs,
             job: 0,
             since_message: Stopwatch::start(),
             exit: None,
@@ -90,22 +122,15 @@ impl<'a> Supervised<'a> {
     }
 
     pub(crate) fn start(&mut self, settings: &Settings) {
-        if self.ended {
-            return;
+        if let Some(placement) = self.placement.filter(|_| !self.ended) {
+            let given = self.jobs[..self.given].iter();
+            let jobs = given.filter_map(|task| Some(job(task, task.case.job.clone().ok()?)));
+            self.spawn(placement, jobs.collect(), settings);
         }
-        let job = |task: &&Task| {
-            Some(Job {
-                command: task.workload.command(),
-                workload: task.workload.name().to_owned(),
-                body: task.case.job.clone().ok()?,
-                overlaps: task.overlaps,
-                has_twins: task.has_twins,
-            })
-        };
-        match self
-            .placement
-            .start(Order::Work(self.jobs.iter().filter_map(job).collect()), settings)
-        {
+    }
+
+    fn spawn(&mut self, placement: &Placement, jobs: Vec<Job>, settings: &Settings) {
+        match placement.start(Order::Work(jobs), settings) {
             Ok(child) => {
                 self.since_message = Stopwatch::start();
                 self.heard[0].since_step = Stopwatch::start();
@@ -119,8 +144,52 @@ impl<'a> Supervised<'a> {
         self.child.as_ref()
     }
 
+    /// Of the process that has the device.
+    pub(crate) fn pid(&self) -> Option<u32> {
+        self.in_team.map_or(self.child.as_ref().map(Child::pid), |(_, pid)| pid)
+    }
+
     pub(crate) fn stage(&self) -> Stage {
-        if self.ended { Stage::Ended } else { self.heard[self.job].stage }
+        match self.in_team {
+            Some((stage, _)) => stage,
+            None if self.ended => Stage::Ended,
+            None => self.heard[self.job].stage,
+        }
+    }
+
+    /// Goes on to its job in a team test, if it has one and its device is fit for that.
+    pub(crate) fn join_team(&mut self, test: &str) -> Option<(usize, &'a Task)> {
+        let mut faults = self.all_stats.iter().flat_map(|stats| &stats.faults);
+        if faults.any(|fault| fault.kind == FaultKind::Lost) {
+            self.give_up(lost_elsewhere());
+        }
+        let job = self.jobs.iter().position(|task| task.workload.name() == test);
+        self.job = job.filter(|&job| !self.all_stats[job].closed)?;
+        self.show_in_team(Stage::Starting, None);
+        Some((self.job, self.jobs[self.job]))
+    }
+
+    pub(crate) fn show_in_team(&mut self, stage: Stage, pid: Option<u32>) {
+        self.in_team = Some((stage, pid));
+    }
+
+    /// A team's worker's answer to its last order, while it waits for the next.
+    pub(crate) fn answer(&self) -> Option<&Encoded> {
+        let Heard { question, answered, .. } = self.child.as_ref().and(self.heard.first())?;
+        match question {
+            Some(Question::NextOrder(_, answer)) if question != answered => Some(answer),
+            _ => None,
+        }
+    }
+
+    /// Does nothing unless it waits for one.
+    pub(crate) fn order(&mut self, order: &impl Serialize) {
+        let is_waiting = self.answer().is_some();
+        if let Some(child) = self.child.as_mut().filter(|_| is_waiting) {
+            let heard = &mut self.heard[0];
+            heard.answered.clone_from(&heard.question);
+            send(child, &Encoded::of(order)).unwrap_or_else(|problem| self.give_up(problem));
+        }
     }
 
     /// The job in hand, or the last that was.
@@ -132,12 +201,11 @@ impl<'a> Supervised<'a> {
     pub(crate) fn attend(&mut self, settings: &Settings, shared: &mut Shared) {
         let garbled = self.read();
         let unheard = self.reply(shared).err();
-        let stalled = (self.job..self.heard.len()).find_map(|job| self.stall(job, settings));
+        let stalled = (self.job..self.given).find_map(|job| self.stall(job, settings));
         let Some(child) = &self.child else { return };
         let (silent, stall_timeout) = (self.since_message.read(), self.stall_timeout(self.job));
         let is_at_work = |&job: &usize| !self.all_stats[job].closed && !self.heard[job].waiting;
-        let first_open = self.all_stats.iter().position(|stats| !stats.closed);
-        let Some(at_work) = (0..self.heard.len()).find(is_at_work).or(first_open) else {
+        let Some(at_work) = (0..self.given).find(is_at_work).or(self.first_open()) else {
             (self.child, self.ended) = (None, true);
             return;
         };
@@ -177,7 +245,6 @@ impl<'a> Supervised<'a> {
         Some((if hangs_too { self.job } else { job }, hang("made no progress", timeout)))
     }
 
-    /// A worker that has died is found like any other. One that only does not listen is an error.
     fn reply(&mut self, shared: &mut Shared) -> Result<(), Problem> {
         let Some(child) = &mut self.child else { return Ok(()) };
         let jobs = self.heard.iter_mut().zip(self.jobs.iter().zip(&self.all_stats));
@@ -191,15 +258,13 @@ impl<'a> Supervised<'a> {
                 continue;
             };
             heard.answered.clone_from(&heard.question);
-            match child.send(reply) {
-                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
-                    let message = "the worker did not take a message, as if it had been paused";
-                    return Err(Problem::new(Code::NotReached, message, "Run it again."));
-                }
-                Ok(()) | Err(_) => {}
-            }
+            send(child, reply)?;
         }
         Ok(())
+    }
+
+    fn first_open(&self) -> Option<usize> {
+        self.all_stats[..self.given].iter().position(|stats| !stats.closed)
     }
 
     pub(crate) fn kill(&mut self) {
@@ -229,7 +294,7 @@ impl<'a> Supervised<'a> {
         while let Some(event) = self.child.as_mut()?.next_event::<Update>() {
             self.since_message = Stopwatch::start();
             match event {
-                Event::Message(update) if update.job < self.all_stats.len() => {
+                Event::Message(update) if update.job < self.given => {
                     let heard = &mut self.heard[update.job];
                     if update.steps != heard.steps {
                         heard.since_step = Stopwatch::start();
@@ -237,8 +302,7 @@ impl<'a> Supervised<'a> {
                     (heard.stage, heard.steps) = (update.stage, update.steps);
                     (heard.waiting, heard.question) = (update.waiting, update.question);
                     self.all_stats[update.job] = update.stats;
-                    let first_open = self.all_stats.iter().position(|stats| !stats.closed);
-                    self.job = first_open.unwrap_or(self.job);
+                    self.job = self.first_open().unwrap_or(self.job);
                 }
                 Event::Message(_) => return Some("a job that it was not given".to_owned()),
                 Event::Garbled(cause) => return Some(cause),
@@ -282,6 +346,27 @@ impl<'a> Supervised<'a> {
 
     pub(crate) fn current(&self) -> Option<&'a Task> {
         self.jobs.get(self.job).copied()
+    }
+}
+
+fn job(task: &Task, body: Encoded) -> Job {
+    Job {
+        command: task.workload.command(),
+        workload: task.workload.name().to_owned(),
+        body,
+        overlaps: task.overlaps,
+        has_twins: task.has_twins,
+    }
+}
+
+/// A worker that has died is found like any other. One that only does not listen is an error.
+fn send(child: &mut Child, message: &Encoded) -> Result<(), Problem> {
+    match child.send(message) {
+        Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
+            let message = "the worker did not take a message, as if it had been paused";
+            Err(Problem::new(Code::NotReached, message, "Run it again."))
+        }
+        Ok(()) | Err(_) => Ok(()),
     }
 }
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use accelkit_compute::{Backend, Choice, Error, Gemm, Precision, Priority, Target};
-use accelkit_model::{Code, Logged, Problem};
+use accelkit_model::Logged;
 use accelkit_os::Parent;
 
-use super::job_error::{JobError, close, lost_device, not_opened};
+use super::job_error::{JobError, close, lost_device, lost_elsewhere, not_opened};
 use super::overlap::Schedule;
 use super::protocol::{Assignment, Job, LibraryTried, Order, Update};
 use super::reporter::ProgressReporter;
@@ -91,21 +91,16 @@ impl Worker<'_> {
             turn.wait_to_prepare();
             let mut running = Running { device, reporter, turn, ask, has_twins: job.has_twins };
             let mut ended = match workloads::named(job.command, &job.workload) {
-                _ if turn.is_device_lost() => Err(not_reached()),
+                _ if turn.is_device_lost() => Err(JobError::Problem(lost_elsewhere())),
                 Some(workload) => workload.run(&job.body, &mut running),
                 None => Err(Error::Invalid("the worker has no such test").into()),
             };
             if lost_device(&ended) && !turn.lost_device_itself() {
-                ended = Err(not_reached());
+                ended = Err(JobError::Problem(lost_elsewhere()));
             }
             tracing::debug!("job {index}, {}, ended: {ended:?}", job.workload);
             reporter.announce(|stats| close(stats, ended));
             turn.end();
         }
     }
-}
-
-fn not_reached() -> JobError {
-    let remedy = "Run again once the device is back.";
-    JobError::Problem(Problem::new(Code::NotReached, "the device was lost in another test", remedy))
 }

@@ -11,7 +11,7 @@ use crate::runner::supervised::Supervised;
 fn engines<'a>(worker: &'a Supervised<'_>) -> impl Iterator<Item = (Precision, &'a Engine)> {
     worker
         .reports()
-        .filter_map(|(task, stats)| Some((task.case.gemm?.precision, stats.engine.as_ref()?)))
+        .filter_map(|(task, stats)| Some((task.steady_gemm()?.precision, stats.engine.as_ref()?)))
 }
 
 /// Devices of which the same is said share one problem, whose message starts with their ids.

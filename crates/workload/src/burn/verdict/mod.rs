@@ -14,6 +14,7 @@ use super::plan::Plan;
 use crate::runner::results;
 use crate::runner::stats::JobStats;
 use crate::runner::supervised::Supervised;
+use crate::team::Findings;
 use crate::workload::Task;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +29,7 @@ pub(super) fn fill(
     plan: &Plan,
     all_under_test: &[DeviceUnderTest<'_>],
     workers: &[Supervised<'_>],
-    (moment, notes): (Moment, &[Problem]),
+    (moment, findings, notes): (Moment, &Findings, &[Problem]),
 ) {
     (run.results, run.measurements, run.skipped, run.unapplied) = Default::default();
     run.failures.clone_from(&plan.failures);
@@ -45,6 +46,8 @@ pub(super) fn fill(
             let (reported, twins) = (job.map(|job| job.0), twins(worker, task, workers));
             let Some(result) = results::add(run, &plan.request, device, task, reported, &twins)
             else {
+                // An alarm during it goes to the result before.
+                result_of_job.extend(job.and(index.checked_sub(1).filter(|it| *it >= first)));
                 continue;
             };
             if result.verdict == Verdict::Pass && moment == Moment::Running {
@@ -54,8 +57,9 @@ pub(super) fn fill(
             let peak = stats.engine.as_ref().and_then(|engine| engine.peak_flops_per_cycle);
             result.load =
                 Some(conditions.load(result.device.power_limit_watts, peak, result.tflops));
-            runners
-                .extend(task.case.gemm.and_then(|gemm| Runner::of(index, under_test, gemm, stats)));
+            runners.extend(
+                task.steady_gemm().and_then(|gemm| Runner::of(index, under_test, gemm, stats)),
+            );
             result_of_job.push(index);
         }
         for (job, alarm) in &under_test.alarms {
@@ -86,6 +90,7 @@ pub(super) fn fill(
     }
     run.warnings.extend(engines::warnings(plan, workers));
     run.notes = engines::notes(plan, workers);
+    findings.add_to(run, &plan.request.policy);
     plan.request.policy.escalate(run);
     run.notes.extend(notes.iter().cloned());
     run.readings = all_under_test
