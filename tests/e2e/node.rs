@@ -7,6 +7,7 @@
 mod machine;
 mod program;
 mod simulators;
+mod wiring;
 
 use std::process::Command;
 
@@ -20,6 +21,7 @@ fn main() {
         Some(host.with_library(rocr))
     };
     let host = build().expect("the vendors' headers are installed");
+    host.wire_mixed();
     host.write("libraries", succeed(host.command("printenv").arg("LD_LIBRARY_PATH")).trim());
     host.link("bin/accelkit", program::BINARY);
     succeed(Command::new("cp").arg("-aT").arg(host.path("")).arg(folder));

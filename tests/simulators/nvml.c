@@ -120,6 +120,25 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEn
                ?: link >= strlen(links) ? NVML_ERROR_INVALID_ARGUMENT : (*out = links[link] == '1', 0);
 }
 
+// One character for each link: `s` for an NVSwitch, or the number of the card that it leads to.
+static nvmlReturn_t far_end(nvmlDevice_t device, unsigned link, char *out) {
+    char ends[VALUE_BYTES];
+    return text(AT(device), "nvlink_ends", ends, sizeof ends) ?: link >= strlen(ends) ? NVML_ERROR_INVALID_ARGUMENT : (*out = ends[link], 0);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned link, nvmlIntNvLinkDeviceType_t *out) {
+    char end;
+    return far_end(device, link, &end) ?: (*out = end == 's' ? NVML_NVLINK_DEVICE_TYPE_SWITCH : NVML_NVLINK_DEVICE_TYPE_GPU, 0);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned link, nvmlPciInfo_t *out) {
+    char end = 0;
+    const int status = far_end(device, link, &end);
+    if (status || end == 's') return *out = (nvmlPciInfo_t){.busId = "FFFFFFFF:FF:FF.0"}, status;
+    place other;
+    return nvmlDeviceGetPciInfo_v3((nvmlDevice_t)name_place(&other, "nvidia/%c", end), out);
+}
+
 nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t *out) {
     long long both[2];
     return numbers(AT(device), "fabric", both, 2) ?: (out->state = both[0], out->status = both[1], 0);

@@ -2,7 +2,8 @@
 
 use accelkit_device::{Inventory, Scope, Settings};
 use accelkit_health::Symptoms;
-use accelkit_report::{documents, listing};
+use accelkit_model::DeviceId;
+use accelkit_report::{documents, listing, topology};
 use clap::Args;
 
 use crate::choice::Choice;
@@ -18,6 +19,10 @@ pub struct Flags {
     /// Show each device's specifications and every reading
     #[arg(short, long)]
     wide: bool,
+
+    /// Show how the GPUs, NUMA nodes and network cards are connected
+    #[arg(short, long, conflicts_with = "wide")]
+    topology: bool,
 
     #[command(flatten)]
     pub(super) devices: Choice,
@@ -35,6 +40,9 @@ pub fn run(flags: &Flags, settings: &Settings) -> Result<Ending, Failure> {
     } else {
         flags.devices.watched(settings)?
     };
+    if flags.topology {
+        return Ok(show_topology(&mut inventory, &chosen, flags.json));
+    }
     inventory.read();
     let (devices, problems) = (inventory.pick(&chosen), inventory.findings());
     let (health, layout) =
@@ -58,4 +66,18 @@ pub fn run(flags: &Flags, settings: &Settings) -> Result<Ending, Failure> {
         terminal::say("No GPU was found.");
     }
     Ok(ending)
+}
+
+fn show_topology(inventory: &mut Inventory, chosen: &[DeviceId], json: bool) -> Ending {
+    let gpus: Vec<_> = inventory.pick(chosen).iter().filter(|it| it.gpu).map(|it| it.id).collect();
+    let (found, problems) = (inventory.topology(), inventory.findings());
+    if json {
+        return Ending::printing(&topology::document(&found, &gpus, &problems));
+    }
+    let ending = Ending::printing(&topology::text(&found, &gpus, terminal::layout()));
+    problems.iter().for_each(|finding| terminal::warn(&finding.problem));
+    if gpus.is_empty() {
+        terminal::say("There is no GPU to show: see `accelkit ls --all`.");
+    }
+    ending
 }

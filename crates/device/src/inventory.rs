@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use accelkit_model::{Device, DeviceId, Finding, Found, LibraryRecord, Severity, State, Vendor};
+use accelkit_model::{
+    Device, DeviceId, EnvChange, Finding, Found, LibraryRecord, Placement, Severity, State,
+    Topology, Vendor,
+};
 
 use crate::cpu::Cpu;
 use crate::merge::{Answers, Entry, merge};
 use crate::owners::Owners;
 use crate::pci::{self, BusCard};
-use crate::probe::client::{Probe, attend};
+use crate::probe::client::{Probe, Question, attend};
+use crate::probe::protocol::{Inquiry, SourceError};
 use crate::source::{Key, LOST_RECHECK_DELAY, Source};
 use crate::unlisted::{self, Unlisted};
 use crate::vendors::{VENDORS, VendorSupport};
@@ -153,6 +157,39 @@ impl Inventory {
     /// Reads one GPU's memory and processes as quickly as it can. Other readings may be missing.
     pub fn read_usage(&mut self, id: DeviceId) {
         self.read_some(self.keys.get(&id).cloned());
+    }
+
+    /// Reads how the GPUs and network cards are connected, within the read timeout. A GPU that
+    /// does not answer in that time is left out.
+    pub fn topology(&mut self) -> Topology {
+        let settings =
+            &Settings { start_timeout: self.settings.read_timeout, ..self.settings.clone() };
+        let inquiry = Inquiry::Adapters(settings.root.path().into());
+        let adapters = Question::ask(inquiry, &EnvChange::default(), settings);
+        let listing = self.probes.iter_mut().filter(|probe| !probe.source.is_supplement);
+        listing.for_each(|probe| probe.request_locations(settings));
+        attend(&mut self.probes, settings);
+        let devices = self.devices.iter().filter_map(|device| self.placement(device.id)).collect();
+        let (adapters, adapters_error) = match adapters.answer(settings) {
+            Ok(adapters) => (adapters, None),
+            Err(SourceError::NotInstalled) => (Vec::new(), None),
+            Err(SourceError::Failed(_, cause) | SourceError::Broken(cause)) => {
+                (Vec::new(), Some(cause))
+            }
+        };
+        Topology { devices, adapters, adapters_error }
+    }
+
+    fn placement(&self, id: DeviceId) -> Option<Placement> {
+        let key = self.keys.get(&id)?;
+        let (attachment, peer_links) = self.probes.iter().find_map(|probe| {
+            let mut slots = probe.cards.iter().enumerate();
+            let (_, slot) = slots.find(|(position, slot)| {
+                slot.found.iter().any(|found| probe.source.key(*position, found) == *key)
+            })?;
+            slot.location.clone()
+        })?;
+        Some(Placement { id, attachment, peer_links })
     }
 
     /// Those through which devices are read.

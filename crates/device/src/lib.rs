@@ -26,6 +26,7 @@ mod settings;
 mod source;
 #[cfg(test)]
 mod tests;
+mod topology;
 mod torch;
 mod total;
 mod unlisted;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use accelkit_model::{Code, EnvChange, Finding, Found, PciAddress, Readings, Vendor};
+use accelkit_model::{Code, EnvChange, Finding, Found, PciAddress, PeerLinks, Readings, Vendor};
 
 use crate::Sysroot;
 use crate::probe::protocol::SourceError;
@@ -27,6 +27,20 @@ pub(crate) trait Card: Send {
     fn read_briefly(&mut self, round: u64) -> Vec<Readings> {
         self.read(round)
     }
+
+    fn wiring(&self) -> Wiring {
+        Wiring::default()
+    }
+}
+
+/// What a source knows of a card's links, beyond what the kernel's PCIe tree shows.
+#[derive(Default)]
+pub(crate) struct Wiring {
+    pub peer_links: Vec<PeerLinks>,
+    /// The PCIe readings of its own link.
+    pub own_link: Readings,
+    /// Its traffic with the host goes over NVLink-C2C or xGMI.
+    pub bypasses_pcie: bool,
 }
 
 pub(crate) type Cards = Result<Vec<Box<dyn Card>>, SourceError>;

@@ -22,6 +22,7 @@ mod result;
 mod rules;
 pub mod selftest;
 mod text;
+mod topology;
 mod triage;
 mod units;
 
@@ -51,5 +52,9 @@ pub use result::run::{
 };
 pub use rules::{Effect, RULES, Rule};
 pub use text::{bare_uuid, counted, io_cause, plain, printable, quoted, shortened, word};
+pub use topology::{
+    Adapter, Attachment, Bridge, BridgeRole, HostLink, Iommu, PcieLink, PeerLinks, Placement, Port,
+    PortState, Route, RouteKind, Topology,
+};
 pub use triage::{Action, Owner, Triage};
 pub use units::{Amount, format_bytes, parse_duration};

@@ -6,7 +6,7 @@ use accelkit_model::{Cause, EnvChange, Found, LibraryRecord, Logged, Readings, S
 use accelkit_os::{Child, Event, Silence, Stopwatch};
 use serde::de::DeserializeOwned;
 
-use super::protocol::{PROBE_ROLE, Reply, Request, SourceError};
+use super::protocol::{Location, PROBE_ROLE, Reply, Request, SourceError, Wanted};
 use crate::Settings;
 use crate::probe::protocol::Inquiry;
 use crate::source::{Key, Source};
@@ -34,6 +34,8 @@ pub(crate) struct Probe {
 #[derive(Debug)]
 pub(crate) struct Slot {
     pub found: Vec<Found>,
+    /// The latest answer, if it was ever asked.
+    pub location: Option<Location>,
     phase: Phase,
     readings: Option<Vec<Readings>>,
     late: Vec<Vec<Readings>>,
@@ -93,6 +95,14 @@ impl Probe {
 
     /// Asks each card that is not still busy with an earlier request, or just one for its usage.
     pub(crate) fn request_readings(&mut self, settings: &Settings, only: Option<&Key>) {
+        self.request(settings, only, if only.is_some() { Wanted::Usage } else { Wanted::Readings });
+    }
+
+    pub(crate) fn request_locations(&mut self, settings: &Settings) {
+        self.request(settings, None, Wanted::Location);
+    }
+
+    fn request(&mut self, settings: &Settings, only: Option<&Key>, wanted: Wanted) {
         if self.died.is_some_and(|at| at.elapsed() >= RESTART_DELAY) && self.child.is_none() {
             // The new probe starts in the background, so that the other sources keep their pace.
             *self = Self {
@@ -109,16 +119,14 @@ impl Probe {
         for (index, slot) in self.cards.iter_mut().enumerate() {
             slot.readings = None;
             let has = |key: &Key| slot.found.iter().any(|it| self.source.key(index, it) == *key);
-            let wanted = only.is_none_or(|key: &Key| has(key) && !self.source.is_supplement);
-            if wanted && matches!(slot.phase, Phase::Idle) {
+            let is_meant = only.is_none_or(|key: &Key| has(key) && !self.source.is_supplement);
+            if is_meant && matches!(slot.phase, Phase::Idle) {
                 slot.phase = Phase::Reading(self.round);
                 cards.push(index);
             }
         }
         if let Some(child) = self.child.as_mut().filter(|_| !cards.is_empty()) {
-            child
-                .send(&Request::Read { round: self.round, cards, usage_only: only.is_some() })
-                .logged();
+            child.send(&Request::Read { round: self.round, cards, wanted }).logged();
         }
     }
 
@@ -199,12 +207,21 @@ impl Probe {
             Reply::Started(Ok(outlines)) => {
                 let slot = |mut found: Vec<Found>| {
                     found.iter_mut().for_each(|entry| entry.state = State::Unresponsive);
-                    Slot { found, phase: Phase::Opening, readings: None, late: Vec::new() }
+                    Slot {
+                        found,
+                        location: None,
+                        phase: Phase::Opening,
+                        readings: None,
+                        late: Vec::new(),
+                    }
                 };
                 (self.cards, self.started) = (outlines.into_iter().map(slot).collect(), true);
                 return;
             }
-            Reply::Opened(card) | Reply::Identified(card, _) | Reply::Read { card, .. } => card,
+            Reply::Opened(card)
+            | Reply::Identified(card, _)
+            | Reply::Located(card, _)
+            | Reply::Read { card, .. } => card,
         };
         let Some(slot) = self.cards.get_mut(card) else { return };
         slot.phase = Phase::Idle;
@@ -212,6 +229,7 @@ impl Probe {
             Reply::Started(_) | Reply::Libraries(_) => {}
             Reply::Opened(_) => slot.phase = Phase::Identifying(Stopwatch::start()),
             Reply::Identified(_, found) => slot.found = found,
+            Reply::Located(_, location) => slot.location = Some(location),
             Reply::Read { round, readings, .. } if round == self.round => {
                 slot.readings = Some(readings);
             }

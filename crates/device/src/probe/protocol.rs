@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use accelkit_model::{Found, LibraryRecord, Readings, Vendor};
+use accelkit_model::{Attachment, Found, LibraryRecord, PeerLinks, Readings, Vendor};
 use serde::{Deserialize, Serialize};
 
 /// The role under which a launcher's command must call [`crate::serve_probe`].
@@ -28,13 +28,26 @@ impl From<accelkit_driver::Error> for SourceError {
 }
 
 /// A question that takes a probe of its own.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Inquiry {
     OpenclDevices,
     RuntimeOrder(Vendor),
     MatrixLibrary(Vendor),
     Shown(Vendor),
+    /// With the root of the kernel's files.
+    Adapters(PathBuf),
 }
+
+/// What a round asks of a card.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) enum Wanted {
+    Readings,
+    Usage,
+    Location,
+}
+
+/// Where a card is, and what it is linked to.
+pub(crate) type Location = (Attachment, Vec<PeerLinks>);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
@@ -43,7 +56,7 @@ pub(super) enum Request {
     Read {
         round: u64,
         cards: Vec<usize>,
-        usage_only: bool,
+        wanted: Wanted,
     },
     /// In place of `Start`: one question, after which the probe ends.
     Ask(Inquiry),
@@ -61,4 +74,5 @@ pub(super) enum Reply {
         round: u64,
         readings: Vec<Readings>,
     },
+    Located(usize, Location),
 }

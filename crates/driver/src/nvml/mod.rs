@@ -140,6 +140,8 @@ impl Device {
         pub pcie_max_width = nvmlDeviceGetMaxPcieLinkWidth() -> u32;
         pub pcie_replays = nvmlDeviceGetPcieReplayCounter() -> u32;
         pub nvlink_state = nvmlDeviceGetNvLinkState(link) -> u32;
+        pub nvlink_remote_type = nvmlDeviceGetNvLinkRemoteDeviceType(link) -> u32;
+        pub nvlink_remote_pci = nvmlDeviceGetNvLinkRemotePciInfo_v2(link) -> nvmlPciInfo_t;
         old_fabric = nvmlDeviceGetGpuFabricInfo() -> nvmlGpuFabricInfo_t;
         pub repairs = nvmlDeviceGetUnrepairableMemoryFlag_v1() -> nvmlUnrepairableMemoryStatus_v1_t;
         most_instances = nvmlDeviceGetMaxMigDeviceCount() -> u32;

@@ -74,7 +74,10 @@ bindings! {
         NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_TOTAL: u32 = 45;
         NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL: u32 = 52;
         NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL: u32 = 59;
+        NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON: u32 = 90;
+        NVML_FI_DEV_NVLINK_GET_SPEED: u32 = 164;
         NVML_FI_DEV_NVLINK_GET_STATE: u32 = 165;
+        NVML_FI_DEV_C2C_LINK_COUNT: u32 = 170;
         NVML_FI_DEV_NVLINK_COUNT_MALFORMED_PACKET_ERRORS: u32 = 206;
         NVML_FI_DEV_NVLINK_COUNT_BUFFER_OVERRUN_ERRORS: u32 = 207;
         NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS: u32 = 208;
@@ -85,6 +88,7 @@ bindings! {
         NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS: u32 = 219;
         NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS: u32 = 221;
         NVML_FI_DEV_GET_GPU_RECOVERY_ACTION: u32 = 230;
+        NVML_NVLINK_DEVICE_TYPE_SWITCH: u32 = 2;
         NVML_NVLINK_STATE_ACTIVE: u32 = 1;
         NVML_NVLINK_STATE_SLEEP: u32 = 2;
         NVML_GPU_RECOVERY_ACTION_NONE: u32 = 0;
@@ -180,6 +184,8 @@ bindings! {
         fn nvmlDeviceGetMaxPcieLinkWidth(device: nvmlDevice_t, out: *mut u32) -> u32;
         fn nvmlDeviceGetPcieReplayCounter(device: nvmlDevice_t, out: *mut u32) -> u32;
         fn nvmlDeviceGetNvLinkState(device: nvmlDevice_t, link: u32, out: *mut u32) -> u32;
+        fn nvmlDeviceGetNvLinkRemoteDeviceType(device: nvmlDevice_t, link: u32, out: *mut u32) -> u32;
+        fn nvmlDeviceGetNvLinkRemotePciInfo_v2(device: nvmlDevice_t, link: u32, out: *mut nvmlPciInfo_t) -> u32;
         fn nvmlDeviceGetGpuFabricInfo(device: nvmlDevice_t, out: *mut nvmlGpuFabricInfo_t) -> u32;
 
         fn nvmlDeviceGetGpuFabricInfoV(device: nvmlDevice_t, out: *mut nvmlGpuFabricInfoV_t) -> u32;

@@ -8,11 +8,11 @@ use accelkit_model::{
 };
 
 use super::kfd::{self, Node, Usage};
-use super::names;
 use super::ras::Ras;
+use super::{names, xgmi};
 use crate::drm::{self, Scanner};
 use crate::pci::{self, BusCard};
-use crate::source::Card;
+use crate::source::{Card, Wiring};
 use crate::{Sysroot, link};
 
 const APU_TARGETS: [&str; 12] = [
@@ -38,7 +38,14 @@ pub(crate) fn cards(root: &Sysroot) -> Vec<Box<dyn Card>> {
     for card in bus.iter().filter(|card| card.is_driven_by(&["amdgpu"])) {
         by_card.entry(card.address).or_default();
     }
-    let shared = Shared { root: root.clone(), scanner: Scanner::new(root), usage: Arc::default() };
+    let node_cards =
+        by_card.iter().flat_map(|(card, nodes)| nodes.iter().map(|node| (node.number, *card)));
+    let shared = Shared {
+        root: root.clone(),
+        scanner: Scanner::new(root),
+        usage: Arc::default(),
+        node_cards: node_cards.collect(),
+    };
     let card = |(position, (address, nodes)): (u32, (PciAddress, Vec<Node>))| -> Box<dyn Card> {
         let bus = bus.iter().find(|card| card.address == address).cloned();
         let rank = (!has_topology).then_some(position);
@@ -61,6 +68,8 @@ struct Shared {
     root: Sysroot,
     scanner: Scanner,
     usage: Arc<Mutex<Option<UsageOfRound>>>,
+    /// Each KFD node, with the address of its card.
+    node_cards: Arc<[(u32, PciAddress)]>,
 }
 
 type UsageOfRound = (u64, Reading<Usage>);
@@ -250,6 +259,11 @@ impl Card for KernelCard {
         };
         self.entries = self.units().into_iter().map(identify).collect();
         self.entries.clone()
+    }
+
+    fn wiring(&self) -> Wiring {
+        let Shared { root, node_cards, .. } = &self.shared;
+        self.nodes.first().map(|node| xgmi::wiring(root, node, node_cards)).unwrap_or_default()
     }
 
     fn read(&mut self, round: u64) -> Vec<Readings> {

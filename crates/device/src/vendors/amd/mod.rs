@@ -7,6 +7,7 @@ mod names;
 mod ras;
 mod smi;
 mod wheels;
+mod xgmi;
 
 use accelkit_driver::{Blas, Started, hip};
 use accelkit_model::{Code, Device, EnvChange, Finding, Problem, Severity, Vendor, io_cause};

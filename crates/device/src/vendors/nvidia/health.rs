@@ -134,7 +134,7 @@ fn count_links(device: Device) -> Reading<Links> {
 }
 
 /// Of a link that was not active a moment ago, and may have woken since.
-fn is_asleep(device: Device, link: u32) -> Reading<bool> {
+pub(super) fn is_asleep(device: Device, link: u32) -> Reading<bool> {
     match read_fields(device, [Field { id: NVML_FI_DEV_NVLINK_GET_STATE, scope: link }]) {
         [Err(Cause::Unsupported)] => Ok(false),
         [state] => Ok(matches!(state? as u32, NVML_NVLINK_STATE_SLEEP | NVML_NVLINK_STATE_ACTIVE)),

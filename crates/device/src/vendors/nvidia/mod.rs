@@ -5,6 +5,7 @@ mod cuda;
 mod health;
 pub(crate) mod masks;
 mod models;
+mod nvlink;
 mod nvml;
 mod wheels;
 

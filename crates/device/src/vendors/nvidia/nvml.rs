@@ -9,9 +9,9 @@ use accelkit_model::{
 };
 
 use super::health::Health;
-use super::models;
+use super::{models, nvlink};
 use crate::probe::protocol::SourceError;
-use crate::source::{Card, LOST_RECHECK_DELAY};
+use crate::source::{Card, LOST_RECHECK_DELAY, Wiring};
 use crate::{Sysroot, host, link, pci};
 
 const MAX_CARDS: u32 = 1024;
@@ -143,6 +143,13 @@ impl Card for NvmlCard {
             Ok(_) => self.instances.iter().copied().map(read_usage).collect(),
             Err(_) => self.read(round),
         }
+    }
+
+    fn wiring(&self) -> Wiring {
+        let mut wiring = self.device.clone().map(nvlink::wiring).unwrap_or_default();
+        // MIG instances cannot use their card's links.
+        wiring.peer_links.retain(|_| self.instances.is_empty());
+        wiring
     }
 
     fn read(&mut self, _round: u64) -> Vec<Readings> {
