@@ -4,6 +4,7 @@ mod condition;
 mod counters;
 mod doctor;
 mod health_monitor;
+mod journal;
 mod links;
 mod meter;
 mod metrics_server;
@@ -15,6 +16,7 @@ mod xid;
 
 pub use doctor::examine;
 pub use health_monitor::{Activity, Alarm, HEALTH_MONITOR_INTERVAL, HealthMonitor, Limits};
+pub use journal::Journal;
 pub use links::{Neighbours, fabric_manager};
 pub use meter::{Meter, Usage};
 pub use metrics_server::{MetricsServer, listen_address};

@@ -26,6 +26,13 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Where this user's programs keep what must outlast a restart.
+pub fn state_folder() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    let usual = || Some(std::env::home_dir()?.join(".local/state"));
+    named.filter(|it| it.is_absolute()).or_else(usual).filter(|it| it.is_absolute())
+}
+
 pub fn bytes_on_disk(file: &Metadata) -> u64 {
     512 * file.blocks()
 }

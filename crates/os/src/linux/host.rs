@@ -10,10 +10,14 @@ fn variable(name: &str) -> Option<String> {
     value.filter(|value| !value.is_empty())
 }
 
+/// The kernel's name for the machine, which is the same inside a job and outside.
+pub fn node_name() -> String {
+    printable(rustix::system::uname().nodename().to_bytes())
+}
+
 /// Under Slurm it is the node's name, which need not be the kernel's.
 pub fn host_name() -> String {
-    let own = || printable(rustix::system::uname().nodename().to_bytes());
-    variable("SLURMD_NODENAME").unwrap_or_else(own)
+    variable("SLURMD_NODENAME").unwrap_or_else(node_name)
 }
 
 /// The Slurm job that this process belongs to. The tasks of an array are one job.
@@ -27,9 +31,8 @@ pub fn this_host() -> Host {
 
 /// Each name of this machine and of its user, with `host` or `user`.
 pub fn personal_names() -> Vec<(&'static str, String)> {
-    let own = printable(rustix::system::uname().nodename().to_bytes());
     let short = |name: &String| name.split('.').next().map(str::to_owned);
-    let hosts = [host_name(), own].into_iter().flat_map(|name| [short(&name), Some(name)]);
+    let hosts = [host_name(), node_name()].into_iter().flat_map(|name| [short(&name), Some(name)]);
     let home = variable("HOME").and_then(|home| Some(home.rsplit('/').next()?.to_owned()));
     let users = ["USER", "LOGNAME", "SUDO_USER"].map(variable).into_iter().chain([home]);
     let hosts = hosts.flatten().map(|name| ("host", name));

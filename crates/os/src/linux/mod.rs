@@ -33,8 +33,8 @@ pub use cpu::*;
 pub use exit::Exit;
 pub use foreground::{Farewell, ForegroundChild};
 pub use host::{
-    host_name, job_id, kernel_release, memory_domain, monotonic_nanos, personal_names, this_host,
-    user_name,
+    host_name, job_id, kernel_release, memory_domain, monotonic_nanos, node_name, personal_names,
+    this_host, user_name,
 };
 pub use launcher::Launcher;
 pub use limits::{Limit, has_free_descriptors};

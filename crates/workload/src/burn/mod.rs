@@ -3,6 +3,7 @@
 mod census;
 mod conditions;
 mod device;
+mod journal;
 mod plan;
 mod shares;
 mod verdict;
