@@ -114,6 +114,7 @@ class Device:
     peer_link_errors: int | None = None
     peer_link_crc_errors: int | None = None
     fabric_issues: list[str] | None = None
+    power_brake_seconds: float | None = None
 
     @property
     def memory_free_bytes(self) -> int | None:

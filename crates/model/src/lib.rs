@@ -44,8 +44,10 @@ pub use result::causes::planted;
 pub use result::fault::{EngineFault, Fault, FaultKind};
 pub use result::history::{History, Range, Span};
 pub use result::judgement::{Judgement, Verdict};
+pub use result::links::{LinkCounters, LinkPath, Links, PathState, Traffic};
 pub use result::load::{Activity, Load};
 pub use result::measurement::{Better, Measurement, Params, Spread, describe};
+pub use result::pulses::{PowerSwing, PulsePeriod, Pulses, Skew};
 pub use result::run::{
     BadBit, DeviceRecord, Host, LibraryRecord, MemoryFindings, Outcome, RUN_SCHEMA, Run,
     RunSettings, Shape, Skipped, Unapplied, Versions,

@@ -127,6 +127,8 @@ readings! {
     peer_link_errors: u64,
     peer_link_crc_errors: u64,
     fabric_issues: Vec<FabricIssue>,
+    /// How long the power brake has acted since the driver was loaded.
+    power_brake_seconds: f64,
 }
 
 impl Default for Readings {

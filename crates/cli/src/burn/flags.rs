@@ -25,11 +25,11 @@ pub struct Flags {
     #[command(flatten)]
     pub devices: Choice,
 
-    /// Accept a node: doctor's checks, the memory test, and every precision over most of the memory
+    /// Accept a node: doctor's checks, and every test and precision that applies, over most of the memory
     #[arg(long)]
     full: bool,
 
-    /// Tests: gemm, memory, or both with a comma [default: gemm]
+    /// Tests, with commas: gemm, memory, link, pulse or collective [default: gemm]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     tests: Vec<String>,
 
@@ -38,8 +38,8 @@ pub struct Flags {
     #[arg(short, long, value_name = "N|MxNxK")]
     size: Option<Size>,
 
-    /// Timed GEMMs for each precision, and passes over the memory. With a duration too, the
-    /// first reached ends the run
+    /// Timed GEMMs for each precision, passes over the memory, copies on each path, and pulses of
+    /// each period. With a duration too, the first reached ends the run
     #[arg(short, long, value_name = "N", value_parser = positive_count)]
     iters: Option<u64>,
 

@@ -110,6 +110,7 @@ fn status(run: &Run, progress: &Progress) -> String {
         (Stage::WarmingUp, _) => format!("{label} warming up"),
         (Stage::Running, Some(result)) => match &result.memory {
             Some(memory) => format!("{label} {} GB/s", figure(memory.gigabytes_per_second)),
+            None if result.precision.is_none() => label.to_owned(),
             None => format!("{label} {} TFLOP/s", figure(result.tflops)),
         },
         (Stage::Running | Stage::Ended, _) => "ended".to_owned(),

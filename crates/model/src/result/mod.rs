@@ -4,6 +4,8 @@ pub(crate) mod causes;
 pub(crate) mod fault;
 pub(crate) mod history;
 pub(crate) mod judgement;
+pub(crate) mod links;
 pub(crate) mod load;
 pub(crate) mod measurement;
+pub(crate) mod pulses;
 pub(crate) mod run;

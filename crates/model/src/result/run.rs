@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Activity, Code, Device, DeviceId, EngineFault, Fault, History, Judgement, Load,
-    Measurement, Owner, Params, PciAddress, Problem, Verdict,
+    Action, Activity, Code, Device, DeviceId, EngineFault, Fault, History, Judgement, Links, Load,
+    Measurement, Owner, Params, PciAddress, Problem, Pulses, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +47,11 @@ pub struct Run {
     pub skipped: Vec<Skipped>,
     #[serde(default)]
     pub unapplied: Vec<Unapplied>,
+    /// These two are null unless their tests ran.
+    #[serde(default)]
+    pub links: Option<Links>,
+    #[serde(default)]
+    pub pulses: Option<Pulses>,
 }
 
 /// Where a run takes place.
@@ -93,6 +98,8 @@ impl Run {
             notes: Vec::new(),
             skipped: Vec::new(),
             unapplied: Vec::new(),
+            links: None,
+            pulses: None,
         }
     }
 

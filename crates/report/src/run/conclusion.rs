@@ -61,9 +61,14 @@ pub(super) fn of(run: &Run) -> String {
 }
 
 fn proved(run: &Run) -> Vec<String> {
-    let (memory, products): (Vec<_>, Vec<_>) =
-        run.results.iter().partition(|it| it.memory.is_some());
-    let products = match products.iter().map(|it| it.checked).fold(0, u64::saturating_add) {
+    let memory: Vec<_> = run.results.iter().filter(|it| it.memory.is_some()).collect();
+    let checked = |tests: &[&str]| {
+        let results = run.results.iter().filter(|it| tests.contains(&&*it.test));
+        results.map(|it| it.checked).fold(0, u64::saturating_add)
+    };
+    let copies = Some(checked(&["link"])).filter(|count| *count > 0);
+    let copies = copies.map(|count| format!("{count} copies checked, none wrong"));
+    let products = match checked(&["gemm", "pulse"]) {
         0 => None,
         1 => Some("1 GEMM checked, and it was right".to_owned()),
         checked => Some(format!("{checked} GEMMs checked, none wrong")),
@@ -71,5 +76,5 @@ fn proved(run: &Run) -> Vec<String> {
     let covered = memory.iter().map(|it| it.memory_covered_bytes).fold(0, u64::saturating_add);
     let memory =
         (!memory.is_empty()).then(|| format!("{} of memory passed", format_bytes(covered)));
-    products.into_iter().chain(memory).collect()
+    products.into_iter().chain(memory).chain(copies).collect()
 }

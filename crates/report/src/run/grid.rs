@@ -48,7 +48,7 @@ pub(super) fn legend(run: &Run) -> String {
     let has = |wanted: &dyn Fn(&Outcome) -> bool| run.results.iter().any(wanted);
     let cells = run.by_device().count() * labels(run).len();
     let parts = [
-        (has(&|it| it.memory.is_none()), "GEMM speeds are in TFLOP/s"),
+        (has(&|it| it.precision.is_some()), "GEMM speeds are in TFLOP/s"),
         (has(&|it| it.memory.is_some()), "memory is in GB/s"),
         (has(&|it| it.own().verdict == Verdict::Inconclusive), "? was not tested"),
         (has(&Outcome::is_planted), "FAIL* was planted"),

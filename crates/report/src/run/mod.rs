@@ -6,7 +6,9 @@ mod conclusion;
 mod evidence;
 mod findings;
 mod grid;
+mod links;
 mod page;
+mod pulses;
 mod saved;
 mod summary;
 

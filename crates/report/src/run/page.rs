@@ -3,7 +3,7 @@
 use accelkit_model::{Measurement, Problem, Run, Verdict, describe, word};
 
 use super::findings::{self, Finding};
-use super::{bench_summary, charts, conclusion, evidence, grid, summary};
+use super::{bench_summary, charts, conclusion, evidence, grid, links, pulses, summary};
 use crate::Align::{Left, Right};
 use crate::page::{Cell, Page, Presentable, Sheet};
 use crate::{Layout, three_digits};
@@ -26,12 +26,18 @@ impl Presentable for Run {
             return page;
         }
         let grid = grid::by_tests(self, &findings);
-        page.sheets.push(grid.captioned(format!(
-            "{}. {}.",
-            summary::models(self),
-            grid::legend(self)
-        )));
+        let caption = [summary::key(self)].into_iter().chain(summary::skipped_tests(self));
+        page.sheets.push(grid.captioned(caption.collect::<Vec<_>>().join(" ")));
+        if let Some(pulses) = &self.pulses {
+            page.sheets.push(
+                pulses::sheet(pulses).captioned(pulses::sentence(pulses).unwrap_or_default()),
+            );
+        }
         (page.leading, page.charts) = (page.sheets.len(), charts::of(self));
+        for matrix in self.links.iter().flat_map(links::matrices) {
+            page.drawings.push((matrix.title, matrix.heat_map()));
+            page.sheets.push(matrix.sheet().captioned(matrix.legend()).folded(0, "row"));
+        }
         let columns = [("Fact", Left), ("Value", Left)];
         for results in self.by_device() {
             let facts = evidence::facts(self, results).into_iter();

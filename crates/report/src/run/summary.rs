@@ -1,18 +1,20 @@
 //! A burn in a terminal or a log: its results, then what went wrong, with the worst last.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use accelkit_model::{Code, Outcome, Run, Verdict, id_ranges};
+use accelkit_model::{Code, Outcome, Run, Verdict, describe, id_ranges};
 use console::style;
 
 use super::findings::{self, Finding, Level};
-use super::{conclusion, evidence, grid};
+use super::{conclusion, evidence, grid, links, pulses};
+use crate::page::Sheet;
 use crate::phrases::covered;
 use crate::{Layout, three_digits};
 
 pub(super) fn burn(run: &Run, layout: Layout) -> String {
     let findings = findings::of(run, layout.details);
     let mut blocks = vec![results(run, &findings, layout)];
+    blocks.extend(teamwork(run, layout));
     let shows_evidence =
         |results: &[Outcome]| layout.details || evidence::verdict(results) == Verdict::Fail;
     if run.by_device().any(shows_evidence) {
@@ -54,10 +56,20 @@ fn results(run: &Run, findings: &[Finding], layout: Layout) -> Vec<String> {
     let sheet = if is_whole { grid::whole(run, findings) } else { grid::by_tests(run, findings) };
     let mut prose = match is_whole {
         true => {
-            run.by_device().map(|results| device_line(run, results)).chain(skipped(run)).collect()
+            let of_precisions = run.skipped.iter().filter(|it| it.precision.is_some());
+            let skipped = of_precisions.map(|it| {
+                format!(
+                    "{} {}: skipped: {}.",
+                    it.device,
+                    it.precision.as_deref().unwrap_or(""),
+                    it.reason
+                )
+            });
+            run.by_device().map(|results| device_line(run, results)).chain(skipped).collect()
         }
-        false => vec![format!("{}. {}.", models(run), grid::legend(run))],
+        false => vec![key(run)],
     };
+    prose.extend(skipped_tests(run));
     let unapplied: BTreeSet<_> = run.unapplied.iter().map(|rule| rule.code).collect();
     if run.settings.full && !layout.details && !unapplied.is_empty() {
         let codes: Vec<_> = unapplied.iter().map(Code::to_string).collect();
@@ -68,8 +80,14 @@ fn results(run: &Run, findings: &[Finding], layout: Layout) -> Vec<String> {
     table.into_iter().chain(prose.map(|line: String| layout.paragraph("", 2, &line))).collect()
 }
 
+/// What the grid's devices are, and what its cells mean.
+pub(super) fn key(run: &Run) -> String {
+    let parts = [models(run), grid::legend(run)].into_iter().filter(|part| !part.is_empty());
+    parts.map(|part| part + ".").collect::<Vec<_>>().join(" ")
+}
+
 /// Such as `nvidia:0-7: NVIDIA H100`.
-pub(super) fn models(run: &Run) -> String {
+fn models(run: &Run) -> String {
     let mut names: Vec<&str> = run.results.iter().map(|result| &*result.device.name).collect();
     names.sort_unstable();
     names.dedup();
@@ -80,11 +98,31 @@ pub(super) fn models(run: &Run) -> String {
     names.into_iter().map(model).collect::<Vec<_>>().join("; ")
 }
 
-fn skipped(run: &Run) -> impl Iterator<Item = String> {
-    run.skipped.iter().map(|skipped| {
-        let what = skipped.precision.as_deref().unwrap_or(&skipped.test);
-        format!("{} {what}: skipped: {}.", skipped.device, skipped.reason)
-    })
+/// A line for each test that cannot apply, and for each reason.
+pub(super) fn skipped_tests(run: &Run) -> Vec<String> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for it in run.skipped.iter().filter(|it| it.precision.is_none()) {
+        all.entry((describe(&it.test, &it.params), &it.reason)).or_default().push(it.device);
+    }
+    let line = |((test, reason), ids): (_, Vec<_>)| {
+        format!("{} {test}: skipped: {reason}.", id_ranges::compress(ids))
+    };
+    all.into_iter().map(line).collect()
+}
+
+/// The blocks of the tests in which the devices worked together.
+fn teamwork(run: &Run, layout: Layout) -> Vec<Vec<String>> {
+    let block = |sheet: Option<Sheet>, prose: String| {
+        let table = sheet.map(|sheet| sheet.to_text(layout).trim_end().to_owned());
+        table.into_iter().chain([layout.paragraph("", 2, &prose)]).collect()
+    };
+    let matrices = run.links.iter().flat_map(links::matrices).enumerate();
+    let shown = matrices
+        .filter(|(at, it)| layout.details || (*at == 0 && it.size() <= links::MOST_LEGIBLE));
+    let pulses = run.pulses.iter().filter_map(|it| {
+        Some(block(layout.details.then(|| pulses::sheet(it)), pulses::sentence(it)?))
+    });
+    shown.map(|(_, it)| block(Some(it.sheet()), it.legend())).chain(pulses).collect()
 }
 
 pub(super) fn lines(finding: &Finding, indent: &str, layout: Layout) -> Vec<String> {

@@ -42,11 +42,14 @@ pub fn run(
 fn run_plan(
     plan: &Plan,
     notes: &[Problem],
-    inventory: Inventory,
+    mut inventory: Inventory,
     settings: &Settings,
     mut show: impl FnMut(&Run, &[Progress]),
 ) -> Run {
     let (request, devices) = (&plan.request, &inventory.devices.clone());
+    let mut tasks = plan.devices.iter().flat_map(|own| &own.tasks);
+    let has_teamwork = tasks.any(|task| task.is_teamwork && task.is_runnable());
+    let topology = &if has_teamwork { inventory.topology() } else { Default::default() };
     let mut workers: Vec<_> = (plan.devices.iter())
         .map(|own| Supervised::new(&own.device, &own.placement, &own.tasks, request.stall_timeout))
         .collect();
@@ -57,7 +60,7 @@ fn run_plan(
     let mut suspended = supervise(&mut workers, settings, &mut Default::default(), look);
     for test in request.tests.iter().filter_map(|name| workloads::team_test(name)) {
         if settings.signals.interruption().is_none() {
-            let machine = Machine { request, settings, devices };
+            let machine = Machine { request, settings, devices, topology };
             suspended += team::run(test, machine, &mut workers, (&mut watch, &mut findings));
         }
     }

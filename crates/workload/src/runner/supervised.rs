@@ -160,7 +160,7 @@ impl<'a> Supervised<'a> {
     /// Goes on to its job in a team test, if it has one and its device is fit for that.
     pub(crate) fn join_team(&mut self, test: &str) -> Option<(usize, &'a Task)> {
         let mut faults = self.all_stats.iter().flat_map(|stats| &stats.faults);
-        if faults.any(|fault| fault.kind == FaultKind::Lost) {
+        if faults.any(|fault| fault.kind == FaultKind::Lost && fault.code != Some(Code::DeadLink)) {
             self.give_up(lost_elsewhere());
         }
         let job = self.jobs.iter().position(|task| task.workload.name() == test);

@@ -1,6 +1,8 @@
 //! What team tests find beyond each device's own stats.
 
-use accelkit_model::{DeviceId, Fault, Measurement, Problem, Run, Skipped, Unapplied};
+use accelkit_model::{
+    DeviceId, Fault, Links, Measurement, Problem, Pulses, Run, Skipped, Unapplied,
+};
 
 use crate::policy::Policy;
 
@@ -16,6 +18,8 @@ pub(crate) struct Findings {
     pub measurements: Vec<Measurement>,
     pub skipped: Vec<Skipped>,
     pub unapplied: Vec<Unapplied>,
+    pub links: Option<Links>,
+    pub pulses: Option<Pulses>,
 }
 
 impl Findings {
@@ -30,6 +34,8 @@ impl Findings {
             let is_allowed = policy.allow.contains(&failure.code);
             (if is_allowed { &mut run.warnings } else { &mut run.failures }).push(failure.clone());
         }
+        run.links.clone_from(&self.links);
+        run.pulses.clone_from(&self.pulses);
         run.problems.extend_from_slice(&self.problems);
         run.warnings.extend_from_slice(&self.warnings);
         run.notes.extend_from_slice(&self.notes);

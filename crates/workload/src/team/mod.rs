@@ -8,7 +8,7 @@ mod findings;
 use std::time::{Duration, Instant};
 
 use accelkit_device::Settings;
-use accelkit_model::{Device, Readings};
+use accelkit_model::{Device, Readings, Topology};
 pub(crate) use findings::Findings;
 
 use crate::runner::encoded::Encoded;
@@ -56,6 +56,7 @@ pub(crate) struct Machine<'a> {
     pub settings: &'a Settings,
     /// All of them, whether chosen or not.
     pub devices: &'a [Device],
+    pub topology: &'a Topology,
 }
 
 /// Methods name a member by its place in `members`.

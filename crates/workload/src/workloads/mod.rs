@@ -5,9 +5,11 @@ mod arrays;
 mod bandwidth;
 pub(crate) mod gemm;
 mod latency;
+mod link;
 mod memory;
 mod microbench;
 pub(crate) mod peaks;
+mod pulse;
 pub(crate) mod sampled_judge;
 mod sampling;
 
@@ -20,7 +22,7 @@ const ALL: &[&dyn Workload] =
     &[&gemm::GemmBurn, &memory::Memory, &gemm::GemmBench, &bandwidth::Bandwidth, &latency::Latency];
 
 /// `--full` runs these in this order.
-const TEAM: &[&dyn TeamTest] = &[];
+const TEAM: &[&dyn TeamTest] = &[&link::Link, &pulse::Pulse];
 
 pub(crate) fn team_tests() -> impl Iterator<Item = &'static dyn Workload> {
     TEAM.iter().map(|&test| test as &dyn Workload)

@@ -56,6 +56,7 @@ pub(super) struct Health {
 impl Health {
     pub(super) fn read(&mut self, device: Device) -> Readings {
         let readings = self.read_links(device).or(read_memory(device)).or(read_fabric(device));
+        let readings = readings.or(read_power_brake(device));
         Readings { inforom_corrupt: self.is_inforom_corrupt(device), ..readings }
     }
 
@@ -174,6 +175,12 @@ fn read_memory(device: Device) -> Readings {
         }),
         ..Readings::default()
     }
+}
+
+fn read_power_brake(device: Device) -> Readings {
+    let field = Field::of_card(NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN);
+    let [nanoseconds] = read_fields(device, [field]);
+    Readings { power_brake_seconds: nanoseconds.map(|it| it as f64 / 1e9), ..Readings::default() }
 }
 
 fn read_fabric(device: Device) -> Readings {

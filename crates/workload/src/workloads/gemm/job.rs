@@ -21,6 +21,8 @@ pub(crate) struct Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Load {
     Burn(Burn),
+    /// The parent gives their times.
+    Pulses(Option<Injection>),
     Benchmark(Benchmark),
 }
 

@@ -15,6 +15,7 @@ mod operand;
 mod parallel;
 mod plan;
 mod proof;
+mod pulsed;
 mod result_fields;
 mod run;
 mod sampled;
@@ -26,6 +27,7 @@ mod timed;
 pub(crate) use answers::Answers;
 #[cfg(test)]
 pub(crate) use answers::Recipe;
+pub(crate) use plan::pulsed_case;
 
 use super::sampled_judge;
 use crate::request::Command;

@@ -70,6 +70,20 @@ pub(super) fn burn(planning: &Planning<'_>) -> Planned {
     Planned { cases: gemms.filter_map(plan).collect(), warnings }
 }
 
+pub(crate) fn pulsed_case(planning: &Planning<'_>, gemm: Gemm) -> Case {
+    let &Planning { request, capabilities, budget, inject, .. } = planning;
+    let lacking = capabilities.lacks(gemm.precision).map(|reason| {
+        Problem::new(Code::UnsupportedPrecision, reason, "Put one that it has first in -p.")
+    });
+    if let Some(problem) = lacking.or_else(|| budget.check(&[gemm], None).err()) {
+        return case(gemm, Err(Blocked::Untested(problem)));
+    }
+    let (layout, load) = (budget.layout(gemm, None), Load::Pulses(inject));
+    let job = Job { layout, seed: request.seed(), autotune: request.autotune, load };
+    let planned_bytes = layout.bytes() + budget.workspace_bytes(gemm);
+    Case { planned_bytes, ..case(gemm, Ok(Encoded::of(&job))) }
+}
+
 /// Unless the amount was named, a precision on a GPU gives up as much as half of its memory so that
 /// the next can be prepared beside it. That one's matrices are checked in the memory instead.
 fn layouts(

@@ -8,8 +8,9 @@ use super::buffers::Buffers;
 use super::context::GemmContext;
 use super::job::{Job, Load};
 use super::set::Sets;
-use super::{proof, sampled, timed};
+use super::{proof, pulsed, sampled, timed};
 use crate::Stage;
+use crate::random::Key;
 use crate::runner::encoded::Encoded;
 use crate::runner::job_error::{JobError, lost_device};
 use crate::runner::overlap::Turn;
@@ -72,8 +73,11 @@ fn test(context: &mut GemmContext<'_>, job: &Job, parent: Parent<'_>) -> Result<
     });
     context.turn.begin_load();
     let (outputs, depth) = (&buffers.outputs, engine.queue_depth);
+    let load = timed::Load::new(context, (job, &sets, outputs), depth);
+    let keyed = |inject: Option<_>| inject.zip(Some(Key::new(job.seed).child("inject")));
     match &job.load {
-        Load::Burn(burn) => timed::run(context, (job, burn), &sets, outputs, depth),
+        Load::Burn(burn) => timed::run(context, load, burn, keyed(burn.inject)),
+        Load::Pulses(inject) => pulsed::run(context, load, keyed(*inject), parent.ask),
         Load::Benchmark(benchmark) => sampled::run(context, *benchmark, &sets, outputs, depth),
     }
 }

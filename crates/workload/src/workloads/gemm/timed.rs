@@ -11,11 +11,11 @@ use super::context::GemmContext;
 use super::diagnosis;
 use super::job::{Burn, Job};
 use super::set::{Set, Sets};
-use crate::Stage;
 use crate::random::Key;
 use crate::runner::job_error::JobError;
 use crate::runner::stats::JobStats;
 use crate::runner::timer::Timer;
+use crate::{Injection, Stage};
 
 /// Explaining a fault takes longer than a product, so later ones are only counted.
 const MAX_EXPLAINED: usize = 16;
@@ -27,34 +27,18 @@ const EXACT_PRODUCTS: u64 = 4;
 
 pub(super) fn run(
     context: &mut GemmContext<'_>,
-    (job, burn): (&Job, &Burn),
-    sets: &Sets,
-    outputs: &Outputs,
-    queue_depth: usize,
+    mut load: Load<'_>,
+    burn: &Burn,
+    inject: Option<(Injection, Key)>,
 ) -> Result<(), JobError> {
     let reporter = context.reporter;
-    // The smallest products are wiped beforehand, which needs the device idle.
-    let depth = if is_tiny(context) { 1 } else { queue_depth.min(outputs.count as usize) };
-    let mut load = Load {
-        job,
-        sets,
-        outputs,
-        depth,
-        submitted: 0,
-        under_way: VecDeque::new(),
-        start: Timer::start(),
-    };
     reporter.enter(Stage::WarmingUp);
     for _ in 0..burn.warmup {
         load.advance(context, Phase::Dense, None)?;
     }
     load.settle(context, 0)?;
 
-    context.injection =
-        burn.inject.map(|injection| (injection, Key::new(job.seed).child("inject")));
-    reporter.record(|stats| stats.timed = true);
-    reporter.enter(Stage::Running);
-    load.start = Timer::start();
+    load.begin(context, inject);
     let (mut phase, mut phase_start) = (Phase::Dense, (Duration::ZERO, 0));
     for iteration in 1u64.. {
         load.advance(context, phase, Some(iteration))?;
@@ -87,7 +71,7 @@ fn is_tiny(context: &GemmContext<'_>) -> bool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Phase {
+pub(super) enum Phase {
     Dense,
     Exact,
 }
@@ -103,7 +87,8 @@ struct Round<'a> {
     submitted: Timer,
 }
 
-struct Load<'a> {
+/// Products that are under way, and how each is checked.
+pub(super) struct Load<'a> {
     job: &'a Job,
     sets: &'a Sets,
     outputs: &'a Outputs,
@@ -113,10 +98,37 @@ struct Load<'a> {
     start: Timer,
 }
 
-impl Load<'_> {
+impl<'a> Load<'a> {
+    pub(super) fn new(
+        context: &GemmContext<'_>,
+        (job, sets, outputs): (&'a Job, &'a Sets, &'a Outputs),
+        queue_depth: usize,
+    ) -> Self {
+        // The smallest products are wiped beforehand, which needs the device idle.
+        let depth = if is_tiny(context) { 1 } else { queue_depth.min(outputs.count as usize) };
+        let (under_way, start) = (VecDeque::new(), Timer::start());
+        Self { job, sets, outputs, depth, submitted: 0, under_way, start }
+    }
+
+    /// Ends the warm-up.
+    pub(super) fn begin(
+        &mut self,
+        context: &mut GemmContext<'_>,
+        inject: Option<(Injection, Key)>,
+    ) {
+        context.injection = inject;
+        context.reporter.record(|stats| stats.timed = true);
+        context.reporter.enter(Stage::Running);
+        self.start = Timer::start();
+    }
+
+    pub(super) fn queued(&self) -> usize {
+        self.under_way.len()
+    }
+
     /// Submits a product, and checks earlier ones until there is room for the next. A place never
     /// holds the answer beforehand, or a device that skipped the write would go unnoticed.
-    fn advance(
+    pub(super) fn advance(
         &mut self,
         context: &mut GemmContext<'_>,
         phase: Phase,
@@ -137,7 +149,11 @@ impl Load<'_> {
     }
 
     /// Checks products until only `left` are under way.
-    fn settle(&mut self, context: &mut GemmContext<'_>, mut left: usize) -> Result<(), Error> {
+    pub(super) fn settle(
+        &mut self,
+        context: &mut GemmContext<'_>,
+        mut left: usize,
+    ) -> Result<(), Error> {
         let mut to_explain = None;
         while let Some(&round) = self.under_way.front().filter(|_| self.under_way.len() > left) {
             self.under_way.pop_front();
