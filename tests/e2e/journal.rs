@@ -23,7 +23,8 @@ fn journals(host: &Host) -> Vec<std::path::PathBuf> {
 /// A burn that has noted its first test.
 fn burning(host: &Host) -> Running {
     let running = host.start("burn 50 -d cpu -s 16 --threads 1 -o long.json");
-    let has_step = |path| std::fs::read_to_string(path).is_ok_and(|it| it.contains("fp32 on cpu\n"));
+    let has_step =
+        |path| std::fs::read_to_string(path).is_ok_and(|it| it.contains("fp32 on cpu\n"));
     until("the step is noted", || journals(host).into_iter().any(has_step).then_some(()));
     running
 }
@@ -52,10 +53,16 @@ fn death_is_told_with_its_step_until_a_saved_result_has_it() {
     // Neither a refused request nor a result that is only printed takes the evidence away.
     host.run("burn -d nvidia:9 -o next.json").expect(2);
     assert_eq!(deaths(&host.json(QUICK, 0)["notes"]).len(), 1);
-    assert_eq!(host.json(&format!("{QUICK} --fail-on run-died"), 1)["failures"][0]["code"], "run-died");
+    assert_eq!(
+        host.json(&format!("{QUICK} --fail-on run-died"), 1)["failures"][0]["code"],
+        "run-died"
+    );
     let next = host.json(&format!("{QUICK} --strict -o next.json"), 0);
     assert_mentions(deaths(&next["notes"])[0], &["fp32 on cpu", "has restarted"]);
-    assert_eq!(column(&host.json("fleet next.json", 0)["host_warnings"], "code"), json!(["run-died"]));
+    assert_eq!(
+        column(&host.json("fleet next.json", 0)["host_warnings"], "code"),
+        json!(["run-died"])
+    );
     assert_eq!((doctor(&host), journals(&host)), (json!([]), vec![]));
 }
 
@@ -80,7 +87,8 @@ fn torn_last_line_is_passed_over_and_another_hosts_journal_is_left_alone() {
     std::fs::write(&path, text + "2030-01-01T00:00:00Z bf\0\0\0").unwrap();
     assert_mentions(doctor(&host), &["fp32 on cpu"]);
 
-    std::fs::rename(path.parent().unwrap(), host.path("state/accelkit/journals/other-node")).unwrap();
+    std::fs::rename(path.parent().unwrap(), host.path("state/accelkit/journals/other-node"))
+        .unwrap();
     assert!(deaths(&host.json(&format!("{QUICK} -o next.json"), 0)["notes"]).is_empty());
     assert_eq!(journals(&host).len(), 1);
 }

@@ -29,6 +29,7 @@ mod device_code;
 mod doctor;
 mod fleet;
 mod fleet_judging;
+mod journal;
 mod log;
 mod ls;
 mod ls_faults;

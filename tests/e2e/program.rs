@@ -32,9 +32,10 @@ impl Host {
         };
         let root = host.path("root");
         std::fs::create_dir(&root).unwrap();
-        let machine = host.path("machine");
+        let (machine, state) = (host.path("machine"), host.path("state"));
         host.with("ACCELKIT_SYSROOT", &root)
             .with("SIM_MACHINE", machine)
+            .with("XDG_STATE_HOME", state)
             .with("OCL_ICD_VENDORS", &root)
             .with("PATH", "/usr/bin:/bin")
             .with("POCL_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("pocl"))

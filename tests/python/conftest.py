@@ -68,6 +68,7 @@ def machine(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ACCELKIT_SYSROOT", str(made.folder / "root"))
     monkeypatch.setenv("OCL_ICD_VENDORS", str(made.folder / "root"))
     monkeypatch.setenv("SIM_MACHINE", str(made.folder / "machine"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(made.folder / "state"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     return made
 

@@ -1,6 +1,7 @@
 //! `accelkit doctor`.
 
 use accelkit_device::{Inventory, Scope, Settings};
+use accelkit_health::Journal;
 use accelkit_model::{Finding, Problem, Severity, State, Verdict, counted};
 use accelkit_report::{documents, styled_verdict};
 use clap::Args;
@@ -18,7 +19,8 @@ pub struct Flags {
 pub fn run(flags: &Flags, settings: &Settings) -> Ending {
     let mut inventory = Inventory::discover(settings, Scope::Gpus);
     inventory.read();
-    let findings = accelkit_health::examine(&inventory);
+    let mut findings = accelkit_health::examine(&inventory);
+    findings.extend(Journal::deaths(&settings.root).into_iter().map(Finding::from));
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
     let verdict = if errors > 0 { Verdict::Fail } else { Verdict::Pass };
     let answering =

@@ -187,7 +187,7 @@ pub const RULES: &[Rule] = {
         rule(C::DeviceBusy, Warn, Setup, Nothing,
             "Another process uses the device before a benchmark"),
         rule(C::RunDied, Warn, Host, Rerun,
-            "The [journal](pulse.md#the-journal) shows a burn that never ended. In the next burn this is only a note"),
+            "The [journal](results.md#the-journal) shows a burn that never ended. In the next burn this is only a note"),
         // Burns and benchmarks
         rule(C::WrongValue, Fail, Card, Replace,
             "A product was wrong, and [its engine is not to blame](proof.md#whose-fault-it-is)"),

@@ -43,6 +43,10 @@ impl ResultFiles {
         Ok(Self { json, junit, html, ..Self::default() })
     }
 
+    pub(crate) fn has_any(&self) -> bool {
+        [&self.json, &self.junit, &self.html].iter().any(|file| file.is_some())
+    }
+
     /// What the run should say of its files.
     pub(crate) fn notes(&self) -> Vec<Problem> {
         Vec::from_iter(self.kept.clone())

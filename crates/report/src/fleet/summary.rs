@@ -151,7 +151,8 @@ pub(super) fn summarize(run: &StoredRun, words: &mut Words) -> Summary {
         let own = units.get_mut(&result.device.id);
         own.into_iter().for_each(|unit| unit.checksums.extend(checksum(run, result, words)));
     }
-    let is_carried = |note: &&Remark| note.code.parse() == Ok(Code::EarlierFailure);
+    let is_carried =
+        |note: &&Remark| matches!(note.code.parse(), Ok(Code::EarlierFailure | Code::RunDied));
     let warnings = run.warnings.iter().chain(run.notes.iter().filter(is_carried));
     Summary {
         host: run.host.as_deref().filter(|host| !host.is_empty()).map(str::to_owned),

@@ -10,6 +10,7 @@ mod verdict;
 mod watch;
 
 use accelkit_device::{Inventory, Settings};
+use accelkit_health::Journal;
 use accelkit_model::{Problem, Run};
 pub use device::Progress;
 use plan::Plan;
@@ -32,16 +33,17 @@ pub fn run(
     let others = if request.expect.is_some() { ",all" } else { "" };
     let mut inventory = Inventory::discover_for(settings, &format!("{}{others}", request.devices));
     inventory.read();
+    let mut journal = Journal::begin(&settings.root, files.has_any());
     let plan = files.planned(Plan::new(request, &inventory, settings), &settings.signals)?;
-    let notes = files.notes();
-    Ok(run_plan(&plan, &notes, inventory, settings, |run, progress| {
+    let notes = [files.notes(), journal.notes()].concat();
+    Ok(run_plan(&plan, (&notes, &mut journal), inventory, settings, |run, progress| {
         watch(run, progress, files.save_draft(run))
     }))
 }
 
 fn run_plan(
     plan: &Plan,
-    notes: &[Problem],
+    (notes, journal): (&[Problem], &mut Journal),
     mut inventory: Inventory,
     settings: &Settings,
     mut show: impl FnMut(&Run, &[Progress]),
@@ -54,7 +56,8 @@ fn run_plan(
         .map(|own| Supervised::new(&own.device, &own.placement, &own.tasks, request.stall_timeout))
         .collect();
     let mut findings = Findings::default();
-    let mut watch = Watch::begin((plan, notes), inventory, settings, &mut workers, &mut show);
+    let mut watch =
+        Watch::begin((plan, notes, journal), inventory, settings, &mut workers, &mut show);
     watch.look(&mut workers, &findings);
     let look = |workers: &mut [Supervised<'_>]| watch.look(workers, &findings);
     let mut suspended = supervise(&mut workers, settings, &mut Default::default(), look);

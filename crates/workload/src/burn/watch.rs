@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use accelkit_device::{Inventory, Settings, shares_host_pids};
-use accelkit_health::{HEALTH_MONITOR_INTERVAL, Sample, Sampler};
+use accelkit_health::{HEALTH_MONITOR_INTERVAL, Journal, Sample, Sampler};
 use accelkit_model::{Activity, Problem, Readings, Run, Verdict};
 
 use super::device::{DeviceUnderTest, Progress};
+use super::journal;
 use super::plan::Plan;
 use super::verdict::{self, Moment};
 use crate::runner::TICK;
@@ -18,6 +19,9 @@ type Show<'a> = &'a mut dyn FnMut(&Run, &[Progress]);
 pub(super) struct Watch<'a> {
     plan: &'a Plan,
     notes: &'a [Problem],
+    journal: &'a mut Journal,
+    /// From then on the tests name their own steps.
+    teamwork_has_begun: bool,
     settings: &'a Settings,
     run: Run,
     all_under_test: Vec<DeviceUnderTest<'a>>,
@@ -32,7 +36,7 @@ pub(super) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub(super) fn begin(
-        (plan, notes): (&'a Plan, &'a [Problem]),
+        (plan, notes, journal): (&'a Plan, &'a [Problem], &'a mut Journal),
         inventory: Inventory,
         settings: &'a Settings,
         workers: &mut [Supervised<'_>],
@@ -50,6 +54,8 @@ impl<'a> Watch<'a> {
             shown: None,
             plan,
             notes,
+            journal,
+            teamwork_has_begun: false,
             settings,
             run,
             start,
@@ -120,6 +126,9 @@ impl Watcher for Watch<'_> {
         self.judge(workers, findings, (Moment::Running, Instant::now()));
         let pairs = self.all_under_test.iter().zip(&*workers);
         let progress: Vec<_> = pairs.map(|(it, worker)| it.progress(self.plan, worker)).collect();
+        if !self.teamwork_has_begun {
+            journal::note(self.journal, &progress);
+        }
         (self.show)(&self.run, &progress);
         if self.plan.request.fail_fast && self.run.verdict == Verdict::Fail {
             workers.iter_mut().for_each(Supervised::stop);
@@ -137,5 +146,7 @@ impl Watcher for Watch<'_> {
 
     fn step(&mut self, what: &str) {
         tracing::debug!("next comes {what}");
+        self.teamwork_has_begun = true;
+        self.journal.step(what);
     }
 }

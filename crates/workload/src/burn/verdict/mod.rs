@@ -91,8 +91,8 @@ pub(super) fn fill(
     run.warnings.extend(engines::warnings(plan, workers));
     run.notes = engines::notes(plan, workers);
     findings.add_to(run, &plan.request.policy);
-    plan.request.policy.escalate(run);
     run.notes.extend(notes.iter().cloned());
+    plan.request.policy.escalate(run);
     run.readings = all_under_test
         .iter()
         .map(|under_test| under_test.health_monitor.history().clone())

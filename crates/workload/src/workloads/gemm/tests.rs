@@ -149,9 +149,8 @@ fn burn_over(backend: &mut dyn Backend, gemm: Gemm, seed: u64, outputs: u64) -> 
     };
     let reporter = ProgressReporter::new(&|_| {});
     let ask = |question| match question {
-        Question::NextOrder(..) => unreachable!("these jobs are not pulsed"),
         Question::Agree(proposal) => proposal,
-        Question::Compute(_) => unreachable!(),
+        Question::Compute(_) | Question::NextOrder(..) => unreachable!(),
     };
     let ended = run(
         backend,
