@@ -52,7 +52,8 @@ def main() -> int:
         PRODUCTS.mkdir(exist_ok=True)
         if "--recorded" not in sys.argv:
             burn(environment | {"SIM_RECORD": "1"}, "-pall", "-i1", "--stall-timeout=1h")
-        full, plain = burn(environment, "60", "--full"), burn(environment, "5", "-pfastest")
+        full = burn(environment, "60", "--full", "--tests=memory,gemm")
+        plain = burn(environment, "5", "-pfastest")
 
     card = Scorecard()
     share, reported = full.busy_seconds / full.seconds, full.run["activity"][0]["busy_percent"]

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 
 ALL_DEVICE_TYPES = c_uint64(0xFFFFFFFF)
+ALLOCATE_ON_HOST = c_uint64(1 << 4)
+MAP_READ_WRITE = c_uint64(3)
 COPY_FROM_HOST = c_uint64(1 << 5)
 
 
@@ -26,6 +28,15 @@ class Device:
         """A copy of host memory."""
         source = (COPY_FROM_HOST, c_size_t(length), c_void_p(address))
         return self._create("clCreateBuffer", self.context, *source)
+
+    def pinned(self, length: int) -> c_void_p:
+        """The address of host memory that the runtime has allocated, with every page touched."""
+        size = c_size_t(length)
+        memory = self._create("clCreateBuffer", self.context, ALLOCATE_ON_HOST, size, None)
+        whole = (1, MAP_READ_WRITE, c_size_t(0), size, 0, None, None)
+        address = self._create("clEnqueueMapBuffer", self.queue, memory, *whole)
+        ctypes.memset(address, 1, length)
+        return address
 
     def finish(self) -> None:
         call(self.cl.clFinish, self.queue)

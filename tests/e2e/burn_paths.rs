@@ -107,7 +107,8 @@ mod heavy {
         host.set("nvidia/0/to_2", "15400");
         host.set("nvidia/2/field38", "+1");
         let run = host.json(&format!("{TIMED} -o run.json --html run.html"), 1);
-        assert_eq!(codes(&run), json!(["slow-link", null, "slow-link"]));
+        assert_eq!(codes(&run), json!(["slow-link", null, "link-errors"]));
+        assert_eq!(run["results"][2]["checks"]["code"], "slow-link");
         let words =
             ["between nvidia:0 and nvidia:2", "15.4 GB/s, 30% below the 22.0", "nvidia:2 counted"];
         assert_mentions(&run["results"][0]["reason"], &words);
@@ -125,8 +126,7 @@ mod heavy {
     #[test]
     fn link_trained_at_half_width_names_its_card() {
         let Some(host) = node(3) else { return };
-        host.train_link("0000:12:00.0", 8, "32.0");
-        host.fill("machine/nvidia/1", "from_host 25000\nto_host 25000");
+        host.fill("machine/nvidia/1", "width 8\nfrom_host 25000\nto_host 25000");
         let run = host.json(TIMED, 1);
         assert_eq!(codes(&run), json!([null, "slow-link", null]));
         assert_mentions(
