@@ -140,6 +140,17 @@ mod heavy {
     }
 
     #[test]
+    fn busy_card_outside_the_test_excuses_pcie_but_not_nvlink() {
+        let Some(host) = node(3) else { return };
+        host.set("nvidia/2/processes", "4242 2000000000");
+        host.set("nvidia/1/to_host", "25000");
+        assert_eq!(host.json(&format!("{TIMED} -d 0,1"), 0)["warnings"][0]["code"], "slow-link");
+        host.set("nvidia/1/to_host", "50000");
+        host.set("nvidia/1/to_0", "11000");
+        assert_eq!(codes(&host.json(&format!("{TIMED} -d 0,1"), 1)), json!(vec!["slow-link"; 2]));
+    }
+
+    #[test]
     fn lone_card_is_held_to_its_link_and_its_pairs_are_listed_as_skipped() {
         let Some(host) = node(1) else { return };
         assert_mentions(

@@ -12,7 +12,7 @@ fn gpus(count: usize) -> Option<Host> {
 mod heavy {
     use super::*;
 
-    /// A burn that is pulsing, by the first card's count of its products.
+    /// A burn whose journal shows that it is pulsing.
     fn pulsing(host: &Host, flags: &str) -> Running {
         let running = host.start(&format!("burn 6 --tests pulse -s 32 --json -o run.json {flags}"));
         let journals = host.path("state/accelkit/journals");
@@ -21,9 +21,9 @@ mod heavy {
             let mut files = folders.flat_map(|folder| folder.path().read_dir().unwrap().flatten());
             std::fs::read_to_string(files.next()?.path())
                 .ok()
-                .filter(|it| it.contains("at a period of 2 ms"))
+                .filter(|it| it.contains("at a period of"))
         };
-        until("the second period begins", has_period);
+        until("the first period begins", has_period);
         running
     }
 
@@ -31,25 +31,22 @@ mod heavy {
     fn devices_go_through_the_sweep_together_with_every_product_checked() {
         let Some(host) = gpus(2) else { return };
         let run = host.json("burn --tests pulse -s 32 -i 4 -o run.json", 0);
-        let periods = &run["pulses"]["periods"];
-        assert_eq!(
-            column(periods, "milliseconds"),
-            json!([1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0])
+        // The shortest period depends on this machine's speed.
+        let [.., before, last] = &run["pulses"]["periods"].as_array().unwrap()[..] else {
+            panic!()
+        };
+        assert_eq!([&before["milliseconds"], &last["milliseconds"]], [64.0, 128.0]);
+        assert!(
+            last["pulses"].as_u64() > Some(0) && last["rising"]["median_microseconds"].is_f64()
         );
-        assert_eq!(periods[7]["pulses"], 4);
-        assert!(periods[7]["rising"]["median_microseconds"].is_f64());
         assert_has(
             &run["results"][1],
             json!({"test": "pulse", "params.precision": "bf16", "proof": "exact", "tflops": null}),
         );
-        // The load is on for half of the time.
-        let result = &run["results"][0];
-        assert!(
-            result["checked"].as_u64().unwrap() > 32 && result["seconds"].as_f64().unwrap() > 0.9
-        );
+        assert!(run["results"][0]["seconds"].as_f64() > Some(4.0 * 0.064 + 3.5 * 0.128));
         assert_mentions(
             host.run("report run.json --details").out,
-            &["8 periods from 1 to 128 ms", "rose within", "Rise skew"],
+            &["to 128 ms", "rose within", "Rise skew"],
         );
     }
 
@@ -57,10 +54,11 @@ mod heavy {
     fn wrong_product_or_a_lost_device_in_a_pulse_fails_that_device_alone() {
         for (file, code) in [("flip_at", "wrong-value"), ("vanish_at", "device-lost")] {
             let Some(host) = gpus(2) else { return };
-            host.set(&format!("nvidia/1/{file}"), "120");
-            let run = host.json("burn --tests pulse -s 32 -i 4", 1);
+            host.set(&format!("nvidia/1/{file}"), "40");
+            let run = host.json("burn --tests pulse -s 32 -i 4 --no-autotune", 1);
             assert_eq!(column(&run["results"], "code"), json!([null, code]));
-            assert_eq!(run["pulses"]["periods"].as_array().unwrap().len(), 8);
+            assert!(run["results"][1]["checked"].as_u64() > Some(0));
+            assert_mentions(column(&run["pulses"]["periods"], "milliseconds"), &["128"]);
         }
     }
 

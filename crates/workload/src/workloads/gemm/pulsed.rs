@@ -13,12 +13,12 @@ use crate::runner::running::Ask;
 use crate::workloads::pulse::train::{Edges, Train, now, wait_until};
 use crate::{Injection, Stage};
 
-/// They raise the clocks, and tell how long a product takes.
+/// They raise the clocks, and tell how short a pulse can be.
 const WARMUP_PRODUCTS: u32 = 8;
 
 struct Pulser<'a> {
     load: Load<'a>,
-    /// The mean time of the last train's products.
+    /// The mean time of the last train's products, by the host's clock.
     product: Duration,
     iteration: u64,
 }
@@ -29,11 +29,14 @@ pub(super) fn run(
     inject: Option<(Injection, Key)>,
     ask: Ask<'_>,
 ) -> Result<(), JobError> {
-    let (reporter, before) = (context.reporter, context.product_time);
+    let (reporter, mut product) = (context.reporter, Duration::MAX);
     reporter.enter(Stage::WarmingUp);
-    (0..WARMUP_PRODUCTS).try_for_each(|_| load.advance(context, Phase::Dense, None))?;
-    load.settle(context, 0)?;
-    let product = (context.product_time - before) / WARMUP_PRODUCTS;
+    for _ in 0..WARMUP_PRODUCTS {
+        let began = now();
+        load.advance(context, Phase::Dense, None)?;
+        load.settle(context, 0)?;
+        product = product.min(now() - began);
+    }
     let mut order = reporter.next_order(ask, Encoded::of(&product));
 
     load.begin(context, inject);
@@ -46,7 +49,7 @@ pub(super) fn run(
 
 impl Pulser<'_> {
     fn follow(&mut self, context: &mut GemmContext<'_>, train: Train) -> Result<Edges, Error> {
-        let (mut edges, before) = (Edges::default(), (context.product_time, self.iteration));
+        let (mut edges, mut loaded, before) = (Edges::default(), Duration::ZERO, self.iteration);
         for pulse in 0..train.pulses {
             let due @ [rise, fall] = train.edges(pulse);
             wait_until(rise, || context.reporter.step());
@@ -55,6 +58,7 @@ impl Pulser<'_> {
             let made =
                 (rose < fall || pulse + 1 == train.pulses).then(|| self.load_until(context, fall));
             let times = made.transpose()?.map(|fell| [rose, fell]);
+            loaded += times.map_or(Duration::ZERO, |[rose, fell]| fell - rose);
             edges.pulses += u64::from(times.is_some());
             if edges.late.len() < Edges::MOST {
                 let late =
@@ -62,8 +66,7 @@ impl Pulser<'_> {
                 edges.late.push(times.map(|[rose, fell]| [late(0, rose), late(1, fell)]));
             }
         }
-        let count = (self.iteration - before.1).max(1) as f64;
-        self.product = (context.product_time - before.0).div_f64(count);
+        self.product = loaded.div_f64((self.iteration - before).max(1) as f64);
         Ok(edges)
     }
 

@@ -15,7 +15,7 @@ pub(super) fn judge(&Evidence { device, task, stats, unfinished, .. }: &Evidence
     } else if !stats.completed || stats.checked == 0 {
         (Verdict::Inconclusive, unfinished.to_owned(), None)
     } else {
-        (Verdict::Pass, "no copy was wrong or slow by any fault of its own".to_owned(), None)
+        (Verdict::Pass, "no copy went wrong through any fault of its own".to_owned(), None)
     };
     let outcome = Outcome {
         remedy,

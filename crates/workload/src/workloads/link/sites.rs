@@ -15,14 +15,16 @@ pub(super) struct Site {
     pub is_card: bool,
     /// Its host buffers lie on its own NUMA node.
     pub is_local: bool,
-    /// Others may be using its links.
-    pub is_shared: bool,
+    /// Another process uses it.
+    pub is_used: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Sites<'a> {
     pub topology: &'a Topology,
     pub all: Vec<Site>,
+    /// A GPU outside the test may be using the same PCIe switches and host memory.
+    pub has_neighbours: bool,
 }
 
 /// Paths with the same should be as fast as each other.
@@ -55,10 +57,14 @@ impl<'a> Sites<'a> {
                 model: device.name.clone(),
                 is_card: device.gpu && !device.unified_memory,
                 is_local: near.is_empty() || !accelkit_os::allowed_among(near).is_empty(),
-                is_shared: has_neighbours || is_used(device),
+                is_used: is_used(device),
             }
         };
-        Self { topology: team.machine.topology, all: team.members.iter().map(site).collect() }
+        Self {
+            topology: team.machine.topology,
+            all: team.members.iter().map(site).collect(),
+            has_neighbours,
+        }
     }
 
     fn site(&self, id: DeviceId) -> Option<&Site> {
@@ -78,7 +84,8 @@ impl<'a> Sites<'a> {
 
     /// Whether its being slow is sure to be the hardware's doing.
     pub(super) fn is_ours_alone(&self, path: &LinkPath) -> bool {
-        self.is_steady(path) && self.at_ends(path).all(|site| !site.is_shared)
+        let is_shared = self.has_neighbours && !path.route.is_some_and(is_peer_link);
+        self.is_steady(path) && !is_shared && self.at_ends(path).all(|site| !site.is_used)
     }
 
     /// What its link has negotiated, in GB/s, if a copy could come near that.

@@ -56,9 +56,10 @@ fn measured(topology: &Topology, bytes: u64, mut rate: impl FnMut(Path) -> f64) 
         model: "H100".to_owned(),
         is_card: true,
         is_local: true,
-        is_shared: false,
+        is_used: false,
     };
-    let sites = Sites { topology, all: topology.devices.iter().map(site).collect() };
+    let sites =
+        Sites { topology, all: topology.devices.iter().map(site).collect(), has_neighbours: false };
     let steps = steps::all(topology.devices.len(), |_| true);
     let mut record = Record::new(sites, bytes, &steps);
     for wanted in [PathState::Untested, PathState::Slow] {
