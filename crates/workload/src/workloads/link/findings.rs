@@ -168,7 +168,7 @@ fn blame_slow(team: &mut Team<'_, '_>, record: &Record<'_>, counters: &[LinkCoun
             problem.remedy = "Other work or the processor's own fabric may be the cause. Run it \
                               again on all devices of an idle node."
                 .to_owned();
-            findings.warnings.push(problem);
+            findings.warnings.push(problem.triaged(Owner::Link, Action::Rerun));
         } else if at_fault.is_empty() {
             findings.failures.push(problem);
         } else {
