@@ -25,6 +25,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "library_kernel.h"
 #include "machine.h"
 #include "product.h"
 
@@ -108,7 +109,7 @@ struct event {
 };
 
 struct work {
-    enum { UPLOAD, DOWNLOAD, PEER_COPY, FILL, LAUNCH, PRODUCT, RECORD, FOLLOW } kind;
+    enum { UPLOAD, DOWNLOAD, PEER_COPY, FILL, LAUNCH, PRODUCT, RECORD, FOLLOW, LIBRARY_KERNEL } kind;
     uintptr_t address;
     void *host;
     size_t bytes;
@@ -201,6 +202,7 @@ static int reach(struct mark mark) {
         if (work->kind == PRODUCT) run_product(stream, &work->product);
         if (work->kind == RECORD) ((struct mark *)work->host)->milliseconds = stream->milliseconds;
         if (work->kind == FOLLOW) reach(work->mark);
+        if (work->kind == LIBRARY_KERNEL) stream->milliseconds += ((library_kernel *)work->address)(work->host, stream->priority);
         stream->first = work->next;
         free(work);
     }
@@ -293,6 +295,12 @@ int sim_product(void *stream, const struct product *product) {
     work.product.is_wrong = exists(&card, "wrong_library"), work.product.faults = exists(&card, "faulting_library");
     return gate(&card, "blas_product") ?: enqueue(stream, work);
 }
+
+int sim_library_kernel(void *stream, library_kernel *run, void *argument) {
+    return enqueue(stream, (struct work){LIBRARY_KERNEL, (uintptr_t)run, argument});
+}
+void *sim_resolve(uintptr_t address, size_t bytes) { return resolve(address, bytes); }
+const char *sim_current_card(void) { return has_context ? card.path : NULL; }
 
 int sim_blas_start(void) {
     cpu_set_t allowed;
