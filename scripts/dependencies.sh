@@ -58,6 +58,13 @@ from_pypi() {
         --target "${!#}" "${@:1:$#-1}"
 }
 
+# PACKAGE... FOLDER: the same, laid out as an environment, where Intel's wheels put their libraries.
+prefix_from_pypi() {
+    python_environment clients
+    "$cache/clients/bin/pip" install --quiet --disable-pip-version-check --no-deps --ignore-installed \
+        --no-warn-script-location --prefix "${!#}" "${@:1:$#-1}"
+}
+
 # PACKAGE... FOLDER: their wheels, as files, for this Python and for the oldest that we support.
 wheels_from_pypi() {
     python_environment clients

@@ -19,11 +19,7 @@ impl Blas {
     /// What `LD_LIBRARY_PATH` must be before the library is loaded. oneDNN's wheel cannot find its
     /// own dependencies otherwise.
     pub fn loader_path(self) -> Option<String> {
-        let mut folders = (self == Self::Onednn).then(places::oneapi)?.into_iter();
-        let folder = folders.find(|folder| folder.join("libdnnl.so.3").exists())?;
-        let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let kept = std::env::split_paths(&inherited).filter(|entry| entry.is_absolute());
-        std::env::join_paths(kept.chain([folder])).ok()?.into_string().ok()
+        places::loader_path_to("libdnnl.so.3", (self == Self::Onednn).then(places::oneapi)?)
     }
 
     pub(crate) fn open(self) -> Result<Library, Error> {

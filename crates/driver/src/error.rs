@@ -19,6 +19,9 @@ pub enum Error {
     UnknownVersion { library: &'static str, version: u32 },
     #[error("the kernel did not compile: {log}")]
     Compile { log: String },
+    /// With the library's own words for what went wrong.
+    #[error("{error}: {detail}")]
+    Explained { error: Box<Self>, detail: String },
 }
 
 /// What a failure means, whichever vendor's it is.
@@ -57,6 +60,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Call { kind, .. } => *kind,
+            Self::Explained { error, .. } => error.kind(),
             Self::NotInstalled { .. } | Self::MissingFunction(_) | Self::MissingFeature(_) => {
                 ErrorKind::Unsupported
             }
@@ -75,6 +79,7 @@ impl Error {
     pub fn status(&self) -> Option<i64> {
         match self {
             Self::Call { status, .. } => Some(*status),
+            Self::Explained { error, .. } => error.status(),
             _ => None,
         }
     }

@@ -15,6 +15,7 @@ pub mod gpu;
 
 pub mod amdsmi;
 mod blas;
+pub mod ccl;
 pub mod cuda;
 mod error;
 pub mod hip;

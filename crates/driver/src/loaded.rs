@@ -9,7 +9,7 @@ use accelkit_model::{LibraryRecord, Logged, plain};
 use crate::library::Library;
 
 /// Those that we load, and those that they load to do the work.
-const NAMES: [&str; 17] = [
+const NAMES: [&str; 20] = [
     "libnvidia-ml",
     "libcuda",
     "libcublas",
@@ -27,6 +27,9 @@ const NAMES: [&str; 17] = [
     "libsycl",
     "libOpenCL",
     "libigdrcl",
+    "libnccl",
+    "librccl",
+    "libccl",
 ];
 
 static VERSIONS: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());

@@ -68,6 +68,12 @@ pub(crate) fn cuda() -> Vec<PathBuf> {
     wheels.into_iter().chain(toolkits.map(|toolkit| toolkit.join("lib64"))).collect()
 }
 
+pub(crate) fn nccl() -> Vec<PathBuf> {
+    let wheels = in_python(|site| vec![site.join("nvidia/nccl/lib")]);
+    let named = variable("NCCL_HOME").map(|home| home.join("lib"));
+    named.into_iter().chain(wheels).chain(cuda()).collect()
+}
+
 pub(crate) fn rocm() -> Vec<PathBuf> {
     let wheels = in_python(|site| {
         let packages = matching(site, "_rocm_sdk_").into_iter().chain([site.join("torch")]);
@@ -79,10 +85,26 @@ pub(crate) fn rocm() -> Vec<PathBuf> {
     wheels.into_iter().chain(installs.map(|install| install.join("lib"))).collect()
 }
 
-pub(crate) fn oneapi() -> Vec<PathBuf> {
+fn oneapi_part(own_root: &str, folder: &str) -> Vec<PathBuf> {
     let root = variable("ONEAPI_ROOT").unwrap_or_else(|| "/opt/intel/oneapi".into());
-    let installs = variable("DNNLROOT").into_iter().chain([root.join("dnnl/latest")]);
+    let installs = variable(own_root).into_iter().chain([root.join(folder)]);
     in_python(|_| Vec::new()).into_iter().chain(installs.map(|it| it.join("lib"))).collect()
+}
+
+pub(crate) fn oneapi() -> Vec<PathBuf> {
+    oneapi_part("DNNLROOT", "dnnl/latest")
+}
+
+pub(crate) fn oneccl() -> Vec<PathBuf> {
+    oneapi_part("CCL_ROOT", "ccl/latest")
+}
+
+/// `LD_LIBRARY_PATH`, followed by the first of `folders` that has `file`.
+pub(crate) fn loader_path_to(file: &str, folders: Vec<PathBuf>) -> Option<String> {
+    let folder = folders.into_iter().find(|folder| folder.join(file).exists())?;
+    let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let kept = std::env::split_paths(&inherited).filter(|entry| entry.is_absolute());
+    std::env::join_paths(kept.chain([folder])).ok()?.into_string().ok()
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use accelkit_driver::abi::Description;
-use accelkit_driver::{amdsmi, cuda, hip, nvml, onednn, sysman};
-use accelkit_test_support::{cached, need, program, succeed};
+use accelkit_driver::{amdsmi, ccl, cuda, hip, nvml, onednn, sysman};
+use accelkit_test_support::{cached, need, present, program, succeed};
 
 fn assertions(description: &Description) -> String {
     let mut text = String::new();
@@ -132,6 +132,19 @@ mod heavy {
         );
     }
 
+    #[test]
+    fn libraries_of_collectives_match_their_headers() {
+        let including = |path| Some(format!("#include {:?}", present(cached(path))?));
+        let headers = ["nccl/nvidia/nccl/include/nccl.h", "rccl/usr/include/rccl/rccl.h"];
+        let [Some(nccl), Some(rccl)] = headers.map(including) else { return };
+        let ours = ccl::nccl_sys::describe();
+        check(&need!(cached("nvidia/nvidia/cu13/include")), &nccl, &ours);
+        let rccl = format!("{HIP}{rccl}\nusing cudaStream_t = hipStream_t;");
+        check(&need!(cached("trixie/usr/include")), &rccl, &ours);
+        let oneccl = need!(cached("oneccl/include"));
+        check(&oneccl, "#include <oneapi/ccl.h>", &ccl::oneccl_sys::describe());
+    }
+
     /// Those declarations have no values, so the constants are checked only against Debian's headers.
     #[test]
     fn hipblas_matches_the_declarations_of_rocm_10_and_debians_headers() {
@@ -179,6 +192,8 @@ mod heavy {
             ),
             (sysman::sys::describe(), vec!["conda/lib/libze_loader.so.1".to_owned()]),
             (onednn::sys::describe(), vec!["onednn/lib/libdnnl.so.3".to_owned()]),
+            (ccl::nccl_sys::describe(), vec!["nccl/nvidia/nccl/lib/libnccl.so.2".to_owned()]),
+            (ccl::oneccl_sys::describe(), vec!["oneccl/lib/libccl.so.2".to_owned()]),
         ] {
             let mut listing = String::new();
             for file in &files {

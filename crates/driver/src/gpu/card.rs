@@ -101,6 +101,11 @@ impl Card {
         Ok(Held { handle: self.with(make)?, api, release, process })
     }
 
+    /// Runs `work` with this device current, as the runtime's other libraries expect.
+    pub fn as_current<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        self.with(|_| work())
+    }
+
     pub fn identity(&self) -> Result<Identity, Error> {
         self.with(|api| api.identity())
     }

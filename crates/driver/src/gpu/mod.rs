@@ -211,7 +211,8 @@ impl Event {
 }
 
 impl Stream {
-    pub(crate) fn handle(&self) -> usize {
+    /// As the runtime's other libraries take it.
+    pub fn handle(&self) -> usize {
         self.0.handle
     }
 
