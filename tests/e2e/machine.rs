@@ -56,6 +56,22 @@ pub fn hipblas(rocm: u32) -> Option<PathBuf> {
     Some(folder)
 }
 
+/// Against a header that only the full tier fetches, beside the runtime's own.
+fn collectives(soname: &str, own: &str, runtime: &str, flags: &[&str]) -> Option<PathBuf> {
+    let [own, runtime] = [own, runtime].map(|it| present(cached(it)));
+    let headers = [own?, runtime?].map(|folder| format!("-isystem{}", folder.display()));
+    let flags = headers.into_iter().chain(flags.iter().map(|it| it.to_string()));
+    Some(build("ccl.c", soname, soname, |_| flags.collect()))
+}
+
+pub fn nccl() -> Option<PathBuf> {
+    collectives("libnccl.so.2", "nccl/nvidia/nccl/include", "nvidia/nvidia/cu13/include", &[])
+}
+
+pub fn rccl() -> Option<PathBuf> {
+    collectives("librccl.so.1", "rccl/usr/include", "trixie/usr/include", &["-DROCM"])
+}
+
 pub fn amdsmi() -> Option<PathBuf> {
     simulator("amdsmi.c", "libamd_smi.so", "trixie/usr/include", &[])
 }

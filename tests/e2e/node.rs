@@ -11,7 +11,7 @@ mod wiring;
 
 use std::process::Command;
 
-use accelkit_test_support::succeed;
+use accelkit_test_support::{cached, succeed};
 
 fn main() {
     let folder = std::env::args_os().nth(1).expect("a folder is named");
@@ -23,6 +23,11 @@ fn main() {
     let host = build().expect("the vendors' headers are installed");
     host.wire_mixed();
     host.write("libraries", succeed(host.command("printenv").arg("LD_LIBRARY_PATH")).trim());
+    // Apart from the others, since only the full tier has their headers.
+    if ["nccl", "rccl"].iter().all(|name| cached(name).exists()) {
+        let both = [machine::nccl(), machine::rccl()].into_iter().flatten();
+        host.write("collectives", std::env::join_paths(both).unwrap().as_encoded_bytes());
+    }
     host.link("bin/accelkit", program::BINARY);
     succeed(Command::new("cp").arg("-aT").arg(host.path("")).arg(folder));
 }

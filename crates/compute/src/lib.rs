@@ -7,6 +7,7 @@
 mod arch;
 mod backend;
 mod capabilities;
+mod collective;
 pub mod conformance;
 mod cpu;
 mod cuda;
@@ -34,6 +35,7 @@ pub use accelkit_driver::{Priority, loaded_libraries};
 pub use arch::{Arch, Rounding};
 pub use backend::{ALIGNMENT, Backend, Buffer, Region};
 pub use capabilities::Capabilities;
+pub use collective::{Ccl, Collective, Communicator, LoadedCcl, UniqueId};
 pub use cpu::{HostPatterns, Isa, available_threads};
 pub use digest::{GOLDEN, digest, mix};
 pub use engine::{Choice, Engine, OddProduct, Offer};

@@ -3,11 +3,14 @@
 use std::ops::DerefMut;
 use std::time::Duration;
 
+use accelkit_driver::ccl::nccl;
 use accelkit_driver::gpu;
 use accelkit_model::Vendor;
 
 use crate::runtime::{Runtime, Span};
-use crate::{Backend, Error, Expected, Mismatches, Pattern, Priority, Region};
+use crate::{
+    Backend, Collective, Communicator, Error, Expected, Mismatches, Pattern, Priority, Region,
+};
 
 /// Host memory that a device reaches with no staging copy.
 pub type Pinned = Box<dyn DerefMut<Target = [u8]>>;
@@ -51,6 +54,15 @@ pub trait Microbench: Backend {
     /// Adds up a region's words.
     fn sum(&mut self, of: Region) -> Result<(u64, Duration), Error>;
 
+    /// Runs a collective from each input to its output, back to back, and returns the time of all
+    /// but the first, which lines the ranks up. These regions may be any part of their buffers.
+    fn collectives(
+        &mut self,
+        on: &Communicator,
+        operation: Collective,
+        pairs: &[[Region; 2]],
+    ) -> Result<Duration, Error>;
+
     fn pin(&mut self, bytes: usize) -> Result<Pinned, Error>;
 
     /// Launches `count` kernels that each add one to the counter's first word.
@@ -93,6 +105,15 @@ pub(crate) trait MicrobenchRuntime: Runtime {
     /// The buffers differ, and have one length.
     fn triad(&self, abc: &[Span<'_, Self::Memory>; 3]) -> Result<Duration, Error>;
     fn sum(&self, of: &Span<'_, Self::Memory>) -> Result<(u64, Duration), Error>;
+    /// With the number of ranks.
+    fn collectives(
+        &self,
+        _on: (&nccl::Communicator, usize),
+        _operation: Collective,
+        _pairs: &[[Span<'_, Self::Memory>; 2]],
+    ) -> Result<Duration, Error> {
+        Err(Error::Unsupported(format!("the library cannot reach {}'s memory", self.name())))
+    }
     fn pin(&self, bytes: usize) -> Result<Pinned, Error>;
     fn tick(&self, counter: &Self::Memory, count: usize) -> Result<Duration, Error>;
     fn tick_beside(

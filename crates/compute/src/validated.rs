@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use accelkit_model::Logged;
 
+use crate::collective::{Joined, staged};
 use crate::microbench::MicrobenchRuntime;
 use crate::runtime::{Pending, Runtime, Span};
 use crate::{
-    ALIGNMENT, Backend, Buffer, Capabilities, Check, Choice, Engine, Error, Expected, GRANULE,
-    Gemm, LARGEST_SWEEP, Microbench, Mismatches, Pattern, Pinned, Priority, Product, Region,
-    Remote, Size, Transfer,
+    ALIGNMENT, Backend, Buffer, Capabilities, Check, Choice, Collective, Communicator, Engine,
+    Error, Expected, GRANULE, Gemm, LARGEST_SWEEP, Microbench, Mismatches, Pattern, Pinned,
+    Priority, Product, Region, Remote, Size, Transfer,
 };
 
 pub(crate) struct Validated<R: Runtime> {
@@ -179,6 +180,36 @@ impl<R: MicrobenchRuntime> Microbench for Validated<R> {
     fn sum(&mut self, of: Region) -> Result<(u64, Duration), Error> {
         self.require_idle()?;
         self.runtime.sum(&self.buffers.array(of)?)
+    }
+
+    fn collectives(
+        &mut self,
+        on: &Communicator,
+        operation: Collective,
+        pairs: &[[Region; 2]],
+    ) -> Result<Duration, Error> {
+        self.require_idle()?;
+        require(pairs.len() > 1, "there is nothing to time")?;
+        let size = pairs[0][0].bytes.max(pairs[0][1].bytes);
+        require(size.is_multiple_of(size_of::<f32>() * on.ranks), "the parts are not equal")?;
+        let lengths = operation.lengths(size, on.ranks);
+        let spans = |&[from, to]: &[Region; 2]| {
+            require(from.buffer != to.buffer, "the output shares a buffer")?;
+            Ok([self.buffers.span(from, lengths[0], 16)?, self.buffers.span(to, lengths[1], 16)?])
+        };
+        let pairs = pairs.iter().map(spans).collect::<Result<Vec<_>, Error>>()?;
+        let library = match &on.joined {
+            Joined::OnHost(library) => library,
+            Joined::OnDevice(library) => {
+                return self.runtime.collectives((library, on.ranks), operation, &pairs);
+            }
+        };
+        let mut host = lengths.map(|bytes| vec![0.0; bytes / size_of::<f32>()]);
+        let times = pairs.into_iter().map(|[from, to]| {
+            let download = |out: &mut [u8]| self.runtime.read(from, out);
+            staged(library, operation, &mut host, download, |data| self.runtime.write(to, data))
+        });
+        Ok(times.collect::<Result<Vec<_>, _>>()?[1..].iter().sum())
     }
 
     fn pin(&mut self, bytes: usize) -> Result<Pinned, Error> {

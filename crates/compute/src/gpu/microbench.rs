@@ -3,13 +3,14 @@
 
 use std::time::{Duration, Instant};
 
+use accelkit_driver::ccl::nccl;
 use accelkit_driver::gpu::{self, Memory, Peer, Stream};
 
 use super::device::{Gpu, Instruments, Slot};
 use super::kernels::{Answer, ITEMS, Program, address};
 use crate::microbench::{MicrobenchRuntime, NO_PEER, no_priority};
 use crate::runtime::Span;
-use crate::{Error, Expected, Pinned, Priority, Remote, Transfer};
+use crate::{Collective, Error, Expected, Pinned, Priority, Remote, Transfer};
 
 /// One batch for each item. Short groups let an urgent kernel in soon.
 const TRIAD_GROUP_WORDS: usize = 8 * ITEMS[0];
@@ -67,6 +68,15 @@ impl MicrobenchRuntime for Gpu {
         self.digester.enqueue_total(&self.stream, of, word)?;
         self.stream.finish()?;
         Ok((word.get(), time))
+    }
+
+    fn collectives(
+        &self,
+        on: (&nccl::Communicator, usize),
+        operation: Collective,
+        pairs: &[[Span<'_, Memory>; 2]],
+    ) -> Result<Duration, Error> {
+        Ok(self.time_collectives(on, operation, pairs)?)
     }
 
     fn pin(&self, bytes: usize) -> Result<Pinned, Error> {

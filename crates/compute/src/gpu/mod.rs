@@ -4,6 +4,7 @@
 //! next product, so the device never waits for the host.
 #![allow(unsafe_code)]
 
+mod collectives;
 mod device;
 mod kernels;
 mod library;
