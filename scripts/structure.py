@@ -23,7 +23,7 @@ ALLOWED = {
     "tensor": "os",
     "health": "model os device",
     "worker": "model os device tensor",
-    "collective": "os",
+    "collective": "os driver",
     "workload": "model os device compute report health",
     "cli": "model os device compute report health worker workload",
     "python": "model os driver device report tensor health worker collective workload cli",

@@ -5,7 +5,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use accelkit_driver::gpu::Card;
+
 use crate::op_queue::OpQueue;
+use crate::transports::{GpuTransport, VendorLibrary};
 use crate::waiting::{Rank, Waiter};
 use crate::{Call, Error, Interrupt, Operation, Roster, Store, Work, pipes, rounds, urgency};
 
@@ -42,6 +45,7 @@ struct Shared {
     posted: AtomicU64,
     /// For the collectives, for receives from anyone, and to and from each rank.
     lanes: Vec<Arc<OpQueue>>,
+    gpus: GpuTransport,
 }
 
 /// Collectives run in the order of their calls. Sends and receives go on beside them.
@@ -67,6 +71,17 @@ impl ProcessGroup {
         options: Options,
         interrupt: Interrupt<'_>,
     ) -> Result<Self, Error> {
+        Self::form_on_gpus(roster, options, None, interrupt)
+    }
+
+    /// With a library, which all ranks must name alike, each rank needs a GPU of its own. Nothing
+    /// is loaded until all of them make a collective on their GPUs' memory.
+    pub fn form_on_gpus(
+        roster: &Roster,
+        options: Options,
+        library: Option<VendorLibrary>,
+        interrupt: Interrupt<'_>,
+    ) -> Result<Self, Error> {
         let segment = roster.segment()?;
         // Two groups with one rank would write the same slots at once.
         if segment.common().seats[roster.rank].is_taken.swap(1, SeqCst) != 0 {
@@ -83,7 +98,8 @@ impl ProcessGroup {
             is_crowded: size > cores,
         };
         let lanes = (0..2 + 2 * size).map(|_| Arc::default()).collect();
-        let shared = Arc::new(Shared { own, posted: 0.into(), lanes });
+        let gpus = GpuTransport::new(library);
+        let shared = Arc::new(Shared { own, posted: 0.into(), lanes, gpus });
         let group = Self { shared, process: std::process::id() };
         // SAFETY: a barrier has no buffers.
         unsafe { group.run_raw(Operation::bare(Call::Barrier), interrupt) }.map(|_| group)
@@ -101,17 +117,28 @@ impl ProcessGroup {
         self.shared.own.is_urgent
     }
 
+    /// Whether a vendor's library was named, and has not failed to start.
+    pub fn may_use_vendor_library(&self) -> bool {
+        self.shared.gpus.is_possible()
+    }
+
+    /// Whether the vendor's library has started, and now carries collectives on the GPUs' memory.
+    pub fn uses_vendor_library(&self) -> bool {
+        self.shared.gpus.has_started()
+    }
+
     /// Fails this rank's unfinished operations, and those of other ranks that need it.
     pub fn close(&self) {
         if self.process == std::process::id() {
             self.shared.own.leave();
+            self.shared.gpus.close();
         }
     }
 
     /// Tells the other ranks that this one's next collective had wrong arguments.
     pub fn refuse(&self) {
         // SAFETY: it has no buffers.
-        let _ = unsafe { self.shared.start(Operation::bare(Call::Refused), ()) };
+        let _ = unsafe { self.shared.start(Operation::bare(Call::Refused), None, ()) };
     }
 
     fn checked(&self, mut operation: Operation) -> Result<Operation, Error> {
@@ -130,7 +157,35 @@ impl ProcessGroup {
         interrupt: Interrupt<'_>,
     ) -> Result<usize, Error> {
         // SAFETY: as the caller promises.
-        unsafe { self.shared.run(self.checked(operation)?, interrupt) }
+        unsafe { self.shared.run(self.checked(operation)?, None, interrupt) }
+    }
+
+    /// For a collective whose buffers are on this rank's GPU, and ready for the card's stream.
+    ///
+    /// # Safety
+    /// As for [`Self::run_raw`].
+    pub unsafe fn run_on_gpu(
+        &self,
+        operation: Operation,
+        card: Arc<Card>,
+        interrupt: Interrupt<'_>,
+    ) -> Result<usize, Error> {
+        // SAFETY: as the caller promises.
+        unsafe { self.shared.run(self.checked(collective(operation)?)?, Some(card), interrupt) }
+    }
+
+    /// As [`Self::run_on_gpu`], without waiting.
+    ///
+    /// # Safety
+    /// As for [`Self::start_raw`].
+    pub unsafe fn start_on_gpu(
+        &self,
+        operation: Operation,
+        card: Arc<Card>,
+        owner: impl Send + 'static,
+    ) -> Result<Work, Error> {
+        // SAFETY: as the caller promises.
+        unsafe { self.shared.start(self.checked(collective(operation)?)?, Some(card), owner) }
     }
 
     /// # Safety
@@ -141,7 +196,16 @@ impl ProcessGroup {
         owner: impl Send + 'static,
     ) -> Result<Work, Error> {
         // SAFETY: as the caller promises.
-        unsafe { self.shared.start(self.checked(operation)?, owner) }
+        unsafe { self.shared.start(self.checked(operation)?, None, owner) }
+    }
+}
+
+fn collective(operation: Operation) -> Result<Operation, Error> {
+    match operation.call {
+        Call::Send { .. } | Call::Receive { .. } => {
+            Err(Error::Invalid("a message must be in the host's memory".to_owned()))
+        }
+        _ => Ok(operation),
     }
 }
 
@@ -165,12 +229,14 @@ impl Shared {
     unsafe fn run(
         self: &Arc<Self>,
         it: Operation,
+        card: Option<Arc<Card>>,
         interrupt: Interrupt<'_>,
     ) -> Result<usize, Error> {
-        if let Some(outcome) = self.op_queue(it.call).run_at_once(|| self.execute(&it, interrupt)) {
+        let execute = || self.execute(&it, card.as_ref(), interrupt);
+        if let Some(outcome) = self.op_queue(it.call).run_at_once(execute) {
             return outcome;
         }
-        let work = self.start(it, ())?;
+        let work = self.start(it, card, ())?;
         loop {
             if let Some(outcome) = work.wait_for(TICK) {
                 return outcome;
@@ -186,12 +252,13 @@ impl Shared {
     unsafe fn start(
         self: &Arc<Self>,
         it: Operation,
+        card: Option<Arc<Card>>,
         owner: impl Send + 'static,
     ) -> Result<Work, Error> {
         let (shared, work, op_queue) = (self.clone(), Work::default(), self.op_queue(it.call));
         let handle = work.clone();
         op_queue.push(Box::new(move || {
-            let outcome = shared.execute(&it, &|| false);
+            let outcome = shared.execute(&it, card.as_ref(), &|| false);
             drop(owner);
             work.finish(outcome);
         }))?;
@@ -201,6 +268,7 @@ impl Shared {
     unsafe fn execute(
         self: &Arc<Self>,
         it: &Operation,
+        card: Option<&Arc<Card>>,
         interrupt: Interrupt<'_>,
     ) -> Result<usize, Error> {
         self.own.check()?;
@@ -212,13 +280,16 @@ impl Shared {
                 pipes::receive(waiter, from, it).map(|()| from)
             }
             Call::Receive { from: None, .. } => pipes::any_sender(waiter),
+            _ if card.is_some() || self.gpus.is_possible() => {
+                self.gpus.run(waiter, &self.posted, it, card).map(|()| self.own.rank)
+            }
             _ => rounds::run(waiter, &self.posted, it).map(|()| self.own.rank),
         };
         self.own.is_urgent.then(urgency::leave);
         match it.call {
             Call::Receive { from: None, tag } => {
                 let call = Call::Receive { from: Some(outcome?), tag };
-                self.run(Operation { call, ..it.clone() }, interrupt)
+                self.run(Operation { call, ..it.clone() }, None, interrupt)
             }
             _ => outcome,
         }

@@ -4,6 +4,8 @@
 //! the others, and reads theirs. The first round also carries what each rank thinks the operation is,
 //! so a disagreement is the same error on every rank, before any data has been touched. Reductions go
 //! in the order of the ranks, so all get the same bits.
+//!
+//! Where each rank has a GPU of its own, `transports` hands operations on its memory to NCCL or RCCL.
 #![allow(unsafe_code)]
 
 mod element;
@@ -18,6 +20,7 @@ mod rounds;
 mod segment;
 mod slices;
 mod store;
+mod transports;
 mod urgency;
 mod waiting;
 
@@ -32,6 +35,7 @@ pub use roster::Roster;
 pub use segment::MAX_RANKS;
 pub use slices::{Pending, Value};
 pub use store::{FileStore, Store};
+pub use transports::VendorLibrary;
 
 /// Asked now and then during a wait. True ends the wait.
 pub type Interrupt<'a> = &'a dyn Fn() -> bool;

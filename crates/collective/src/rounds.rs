@@ -63,6 +63,29 @@ pub(crate) unsafe fn run(
     }
 }
 
+/// Shows a few bytes to all ranks, and returns each rank's. With an operation, it first makes sure
+/// that all ranks mean the same one, as [`run`] does, and touches none of its buffers.
+///
+/// # Safety
+/// The operation must have been checked, and nothing else may run on `posted` meanwhile.
+pub(crate) unsafe fn share<const N: usize>(
+    waiter: Waiter<'_>,
+    posted: &AtomicU64,
+    about: Option<&Operation>,
+    own: [u8; N],
+) -> Result<Vec<[u8; N]>, Error> {
+    let (rank, size) = (waiter.own.rank, waiter.own.segment.size());
+    let signature = about.map(Operation::signature);
+    let mut rounds = Rounds { waiter, rank, size, posted, signature };
+    assert!(N <= rounds.chunk());
+    if let Some(uneven) = about.filter(|it| it.call == Call::AllToAll) {
+        rounds.agree_on_lengths(uneven)?;
+    }
+    copy(rounds.outgoing(), own.as_ptr(), N);
+    rounds.meet()?;
+    Ok((0..size).map(|rank| rounds.incoming(rank, 0).cast::<[u8; N]>().read()).collect())
+}
+
 impl Rounds<'_> {
     fn chunk(&self) -> usize {
         self.waiter.own.segment.chunk()

@@ -1,5 +1,7 @@
 //! GPUs whose memory belongs to the caller's array library. They go by DLPack's numbers.
 
+use std::sync::Arc;
+
 use accelkit_driver::gpu::{self, Handle, Identity};
 use accelkit_driver::{Error, Priority, cuda, hip};
 use accelkit_tensor::dlpack::CUDA;
@@ -59,7 +61,7 @@ impl Mark {
 
 #[pyclass(frozen)]
 pub struct Card {
-    card: gpu::Card,
+    pub(crate) card: Arc<gpu::Card>,
     #[pyo3(get)]
     device: (i32, i32),
     #[pyo3(get)]
@@ -74,7 +76,7 @@ impl Card {
         let priority = if is_urgent { Priority::High } else { Priority::Normal };
         attempt(py, || {
             let card = if kind == CUDA { cuda::card } else { hip::card }(ordinal, priority)?;
-            Ok(Self { name: name(kind, &card.identity()?), card, device })
+            Ok(Self { name: name(kind, &card.identity()?), card: Arc::new(card), device })
         })
     }
 

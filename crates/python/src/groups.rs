@@ -6,14 +6,17 @@ use std::time::Duration;
 
 use accelkit_collective::{
     self as collective, Buffer, Call, Element, Error, Interrupt, Operation, Options, ProcessGroup,
-    Reduction, Store,
+    Reduction, Store, VendorLibrary,
 };
 use accelkit_model::Logged;
+use accelkit_tensor::dlpack::CUDA;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::buffers::with_buffer;
 use crate::calls::duration;
+use crate::cards::Card;
+use crate::log;
 use crate::waiting::error_of;
 
 fn exception(py: Python<'_>, error: &Error) -> PyErr {
@@ -145,7 +148,8 @@ pub struct Work(collective::Work);
 impl Work {
     /// The peer of a receive, or `None` if it has not ended within this time.
     fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<usize>> {
-        interruptible(py, |_, _| self.0.wait_for(duration(seconds)).transpose())
+        let outcome = interruptible(py, |_, _| self.0.wait_for(duration(seconds)).transpose());
+        log::hand_over(py).and(outcome)
     }
 }
 
@@ -184,11 +188,33 @@ pub struct Group(ProcessGroup);
 #[allow(unsafe_code)]
 #[pymethods]
 impl Group {
+    /// With `gpu_kind`, DLPack's number, every rank has a GPU of that kind to itself.
     #[new]
-    fn new(py: Python<'_>, roster: &Roster, is_high_priority_stream: bool) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        roster: &Roster,
+        is_high_priority_stream: bool,
+        gpu_kind: Option<i32>,
+    ) -> PyResult<Self> {
         let options = Options { is_high_priority_stream, timeout: roster.1 };
-        interruptible(py, |interrupt, _| ProcessGroup::form(&roster.0, options, interrupt))
-            .map(Self)
+        let library = |kind| if kind == CUDA { VendorLibrary::Nccl } else { VendorLibrary::Rccl };
+        if gpu_kind.is_some() {
+            log::start_if_wanted(py)?.logged();
+        }
+        interruptible(py, |interrupt, _| {
+            ProcessGroup::form_on_gpus(&roster.0, options, gpu_kind.map(library), interrupt)
+        })
+        .map(Self)
+    }
+
+    #[getter]
+    fn may_use_vendor_library(&self) -> bool {
+        self.0.may_use_vendor_library()
+    }
+
+    #[getter]
+    fn uses_vendor_library(&self) -> bool {
+        self.0.uses_vendor_library()
     }
 
     /// The short way for a plain buffer. Says whether it was one.
@@ -207,6 +233,8 @@ impl Group {
         outcome.transpose().map(|done| done.is_some())
     }
 
+    /// The ranges are the host's, or else the card's.
+    ///
     /// # Safety
     /// The ranges must be live, and used by nothing else, until this returns.
     unsafe fn run(
@@ -215,10 +243,17 @@ impl Group {
         asked: Asked,
         element: (String, u32),
         buffers: [Vec<(usize, usize)>; 2],
+        card: Option<&Card>,
     ) -> PyResult<usize> {
         let it = operation(asked, element, buffers);
+        let Some(card) = card.map(|it| it.card.clone()) else {
+            // SAFETY: as the caller promises.
+            return interruptible(py, |interrupt, _| unsafe { self.0.run_raw(it, interrupt) });
+        };
         // SAFETY: as the caller promises.
-        interruptible(py, |interrupt, _| unsafe { self.0.run_raw(it, interrupt) })
+        let outcome =
+            interruptible(py, |interrupt, _| unsafe { self.0.run_on_gpu(it, card, interrupt) });
+        log::hand_over(py).and(outcome)
     }
 
     /// # Safety
@@ -229,10 +264,17 @@ impl Group {
         asked: Asked,
         element: (String, u32),
         buffers: [Vec<(usize, usize)>; 2],
+        card: Option<&Card>,
         owner: Py<PyAny>,
     ) -> PyResult<Work> {
+        let it = operation(asked, element, buffers);
         // SAFETY: as the caller promises.
-        let started = unsafe { self.0.start_raw(operation(asked, element, buffers), owner) };
+        let started = unsafe {
+            match card {
+                Some(on) => self.0.start_on_gpu(it, on.card.clone(), owner),
+                None => self.0.start_raw(it, owner),
+            }
+        };
         started.map(Work).map_err(|error| exception(py, &error))
     }
 

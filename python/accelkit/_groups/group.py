@@ -6,11 +6,11 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from accelkit import _native
 from accelkit._errors import RequestError
-from accelkit._groups.operands import Operand, Stager, span, wrong
+from accelkit._groups.operands import Operand, Stager, is_on, lend, span, wrong
 from accelkit._groups.work import Work, seconds_of
 
 DEFAULT_SECONDS = 1800.0
@@ -39,6 +39,24 @@ def own_gpu() -> tuple[str, int] | None:
     return (vendor, ordinal) if vendor in ("nvidia", "amd", "intel") else None
 
 
+def _library_gpu(notes: Sequence[str]) -> tuple[int, int] | None:
+    """This rank's GPU by DLPack's numbers, if each rank has its own, and one library serves all."""
+    gpu = own_gpu()
+    if not gpu or gpu[0] == "intel" or not 1 < len(notes) == len(set(notes)):
+        return None
+    from accelkit._arrays.blocks import KINDS
+
+    return (KINDS[gpu[0]], gpu[1]) if all(it.startswith(f"{gpu[0]}:") for it in notes) else None
+
+
+class _Unsettled(NamedTuple):
+    """An async operation that will write to these addresses of its arrays."""
+
+    work: Work
+    spans: list[tuple[int, int]]
+    is_on_gpu: bool
+
+
 def gather_roster(
     store: object, name: str, note: str, rank: int, size: int, timeout: float | timedelta
 ) -> _native.Roster:
@@ -63,10 +81,14 @@ class ProcessGroup:
 
     @dataclass
     class Options:
-        """`timeout` bounds each wait for other ranks. It defaults to 30 minutes, or to torch's."""
+        """`timeout` bounds each wait for other ranks. It defaults to 30 minutes, or to torch's.
+
+        If any rank clears `use_vendor_library`, GPU arrays never go to NCCL or RCCL.
+        """
 
         is_high_priority_stream: bool = False
         timeout: float | timedelta | None = None
+        use_vendor_library: bool = True
 
     def __init__(
         self, store: object, rank: int, size: int, options: Options | None = None, *, name: str = ""
@@ -75,23 +97,34 @@ class ProcessGroup:
         options = options or self.Options()
         timeout = DEFAULT_SECONDS if options.timeout is None else options.timeout
         note = "gpu" if own_gpu() else ""
+        # The options may also be torch's.
+        if note and getattr(options, "use_vendor_library", True):
+            note = os.environ["ACCELKIT_DEVICE"]
         self._form(gather_roster(store, name, note, rank, size, timeout), rank, options)
 
     def _form(self, roster: _native.Roster, rank: int, options: Options) -> None:
         notes = [note for _, note in roster.notes()]
         self.rank, self.size, self.options = rank, len(notes), options
-        self.transport: Literal["shared-memory", "staged"] = (
-            "staged" if any(notes) else "shared-memory"
-        )
+        self._has_gpus, self._gpu = any(notes), _library_gpu(notes)
         self._stager = Stager(_native.wants_high_priority(bool(options.is_high_priority_stream)))
-        self._group: Any = _native.Group(roster, self._stager.is_urgent)
-        # Async operations on copies, with the addresses that they will write back to.
-        self._unsettled: list[tuple[Work, list[tuple[int, int]]]] = []
+        self._group: Any = _native.Group(
+            roster, self._stager.is_urgent, self._gpu[0] if self._gpu else None
+        )
+        self._unsettled: list[_Unsettled] = []
         _groups.add(self)
 
     @property
+    def transport(self) -> Literal["shared-memory", "staged", "nccl", "rccl"]:
+        """NCCL or RCCL starts with the first collective in which all ranks pass GPU arrays."""
+        if self._gpu and self._group.uses_vendor_library:
+            from accelkit._arrays.blocks import KINDS
+
+            return "nccl" if self._gpu[0] == KINDS["nvidia"] else "rccl"
+        return "staged" if self._has_gpus else "shared-memory"
+
+    @property
     def priority(self) -> Literal["high", "normal"]:
-        """What this rank was really given. On a GPU, that is its copying stream's priority."""
+        """What this rank was really given. On a GPU, that is its stream's priority."""
         stager, gpu = self._stager, own_gpu()
         if gpu and stager.is_urgent and not stager.was_granted():
             if gpu[0] != "intel":
@@ -102,12 +135,25 @@ class ProcessGroup:
                 stager.torch_stream(f"xpu:{gpu[1]}")
         return "high" if stager.is_urgent and all(stager.was_granted()) else "normal"
 
-    def _settle(self, arrays: Sequence[Any]) -> None:
-        """A collective must see the results of earlier ones on the same memory."""
+    def _card_for(self, arrays: Sequence[Any]) -> _native.Card | None:
+        """The card, if the arrays can stay on it."""
+        gpu = self._gpu
+        if gpu and arrays and self._group.may_use_vendor_library:
+            return self._stager.card(gpu) if all(is_on(gpu, it) for it in arrays) else None
+        return None
+
+    def _settle(self, arrays: Sequence[Any], is_on_gpu: bool = False) -> None:
+        """A collective must see the results of earlier ones on the same memory.
+
+        Those that stay on the GPU do so anyway, since they touch it only in their turn.
+        """
         spans = [span(it) for it in arrays]
         for entry in list(self._unsettled):
-            work, written = entry
-            if any(a < d and c < b for a, b in spans for c, d in written):
+            work, overlaps = (
+                entry.work,
+                any(a < d and c < b for a, b in spans for c, d in entry.spans),
+            )
+            if overlaps and not (is_on_gpu and entry.is_on_gpu):
                 work._await_end()
             if work.is_completed() and entry in self._unsettled:
                 self._unsettled.remove(entry)
@@ -126,15 +172,19 @@ class ProcessGroup:
         # A send must never wait behind a receive, which may itself be waiting for that send.
         is_collective = kind not in ("send", "recv")
         try:
+            card = self._card_for([*inputs, *outputs]) if self._gpu and is_collective else None
             if self._unsettled and is_collective:
-                self._settle([*inputs, *outputs])
+                self._settle([*inputs, *outputs], card is not None)
             if peer is not None and not (isinstance(peer, int) and 0 <= peer < self.size):
                 remedy = f"Choose one from 0 to {self.size - 1}."
                 raise RequestError("usage", f"there is no rank {peer!r}", remedy)
             asked = (kind, op if op == "sum" else _reduction(op), peer, tag)
             is_root = kind == "broadcast" and peer == self.rank
-            read = [take(it, True, False) for it in inputs]
-            written = [take(it, is_root or kind in _IN_PLACE, not is_root) for it in outputs]
+            if card:
+                read, written = ([lend(it, card) for it in side] for side in (inputs, outputs))
+            else:
+                read = [take(it, True, False) for it in inputs]
+                written = [take(it, is_root or kind in _IN_PLACE, not is_root) for it in outputs]
             operands: list[Operand] = read + written
             element = operands[0].element if operands else ("", 0)
             if odd := [it.element[0] for it in operands if it.element != element]:
@@ -145,12 +195,13 @@ class ProcessGroup:
             raise
         buffers = ([it.range for it in read], [it.range for it in written])
         if is_async:
-            work = Work(self._group.start(asked, element, buffers, operands), operands, self._group)
-            late = [span(a) for a, it in zip(outputs, written, strict=True) if it.write_back]
+            started = self._group.start(asked, element, buffers, card, operands)
+            work, pairs = Work(started, operands, self._group), zip(outputs, written, strict=True)
+            late = [span(array) for array, it in pairs if card or it.write_back]
             if late and is_collective:
-                self._unsettled.append((work, late))
+                self._unsettled.append(_Unsettled(work, late, card is not None))
             return work
-        source = self._group.run(asked, element, buffers)
+        source = self._group.run(asked, element, buffers, card)
         if self._unsettled:
             self._settle(())
         for operand in written:
@@ -239,7 +290,7 @@ class _Forked:
 
 def _disown() -> None:
     for group in list(_groups):
-        group._group, group._unsettled = _Forked(group._group), []
+        group._group, group._unsettled, group._gpu = _Forked(group._group), [], None
 
 
 _groups: weakref.WeakSet[ProcessGroup] = weakref.WeakSet()

@@ -1,4 +1,4 @@
-"""Arrays as ranges of host memory: their own, or a copy that is written back."""
+"""Arrays as ranges of memory: their own, or a copy in the host's that is written back."""
 
 import ctypes
 import math
@@ -41,6 +41,52 @@ def span(array: Any) -> tuple[int, int]:
     ) + width
 
 
+def _has_memory(tensor: Any) -> bool:
+    torch = sys.modules["torch"]
+    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    return (
+        is_plain and tensor.layout == torch.strided and not (tensor.is_meta or tensor.is_quantized)
+    )
+
+
+def _is_dense(tensor: Any) -> bool:
+    return tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
+
+
+def _element_of(tensor: Any) -> tuple[str, int]:
+    return str(tensor.dtype)[6:], tensor.element_size()
+
+
+def is_on(device: tuple[int, int], array: Any) -> bool:
+    """Whether `lend` can take it, on the card of that device."""
+    from accelkit._arrays import gpu
+
+    if kinds.is_tensor(type(array)) and not (
+        _has_memory(array) and array.is_cuda and _is_dense(array)
+    ):
+        return False
+    return gpu.device_of(array) == device
+
+
+def lend(array: Any, card: Card) -> Operand:
+    """A GPU array's own memory. The card's stream waits for the work that makes it."""
+    from accelkit._arrays import gpu
+
+    if kinds.is_tensor(type(array)):
+        from accelkit._arrays import tensors
+
+        # torch lends a tensor only while its device is current.
+        with sys.modules["torch"].cuda.device(array.device):
+            lent, address, _ = gpu.borrow(tensors.plain(array), card)
+        return Operand((address, array.nbytes), _element_of(array), lent)
+    lent, address, form = gpu.borrow(array, card)
+    size, shape = math.prod(form.shape) * form.width, form.shape
+    dense = [math.prod(shape[at + 1 :]) for at in range(len(shape))]
+    if size and any(n > 1 and a != b for n, a, b in zip(shape, form.strides, dense, strict=True)):
+        raise wrong("this GPU array is not contiguous")
+    return Operand((address, size), (form.dtype, form.width), lent)
+
+
 class Stager:
     """It copies from and to GPUs on streams of one priority."""
 
@@ -81,13 +127,12 @@ class Stager:
         stream.synchronize()
 
     def _tensor(self, tensor: Any, is_read: bool, is_written: bool) -> Operand:
-        torch, element = sys.modules["torch"], (str(tensor.dtype)[6:], tensor.element_size())
-        is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-        if tensor.layout != torch.strided or tensor.is_meta or tensor.is_quantized or not is_plain:
+        torch, element = sys.modules["torch"], _element_of(tensor)
+        if not _has_memory(tensor):
             raise wrong(
                 "a sparse, quantised or meta tensor, or one that wraps others, has no memory"
             )
-        if tensor.is_cpu and tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg()):
+        if tensor.is_cpu and _is_dense(tensor):
             return Operand((tensor.data_ptr(), tensor.nbytes), element, tensor)
         tensor, is_staged = tensor.detach(), not tensor.is_cpu
         host = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=is_staged)
@@ -107,19 +152,13 @@ class Stager:
         if not (device := gpu.device_of(array)):
             raise wrong(f"a {type(array).__name__} is no {'writable ' * is_written}array")
         card = self.card(device)
-        lent, address, form = gpu.borrow(array, card)
-        size, shape = math.prod(form.shape) * form.width, form.shape
-        dense = [math.prod(shape[at + 1 :]) for at in range(len(shape))]
-        if size and any(
-            n > 1 and a != b for n, a, b in zip(shape, form.strides, dense, strict=True)
-        ):
-            raise wrong("this GPU array is not contiguous")
+        (address, size), element, lent, _ = lend(array, card)
         host = mmap.mmap(-1, size or 1, mmap.MAP_PRIVATE)
         start = ctypes.addressof(ctypes.c_char.from_buffer(host))
         if is_read:
             card.copy(start, address, size, False)
         back = (lambda: card.copy(start, address, size, True)) if is_written else None
-        return Operand((start, size), (form.dtype, form.width), (host, lent), back)
+        return Operand((start, size), element, (host, lent), back)
 
 
 def _ndarray(array: Any, is_written: bool) -> Operand:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-Transport = Literal["shared-memory", "staged", "nccl", "xccl", "gloo"]
+Transport = Literal["shared-memory", "staged", "nccl", "rccl", "xccl", "gloo"]
 
 
 def choose(ranks: Sequence[tuple[str, str]]) -> Transport:

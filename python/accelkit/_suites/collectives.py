@@ -90,7 +90,6 @@ def run(session: Session) -> None:
     with ak.spawn(devices, processes=ranks) as workers:
         with tempfile.TemporaryDirectory() as folder:
             actors = workers.start(Rank, ak.FileStore(f"{folder}/store"))
-        transport = actors[0].transport().result()
         for operation in (
             "all_reduce",
             "all_gather",
@@ -110,7 +109,7 @@ def run(session: Session) -> None:
                     times = [max(slowest) for slowest in zip(*each, strict=True)]
                     speeds = [size / it / 1e3 for it in times]
                     session.report(
-                        transport,
+                        actors[0].transport().result(),
                         len(times),
                         figure("us", times, figure="time"),
                         figure("GB/s", speeds, figure="algorithm-bandwidth"),
