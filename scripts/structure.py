@@ -24,7 +24,7 @@ ALLOWED = {
     "health": "model os device",
     "worker": "model os device tensor",
     "collective": "os driver",
-    "workload": "model os device compute report health",
+    "workload": "model os device compute report health worker",
     "cli": "model os device compute report health worker workload",
     "python": "model os driver device report tensor health worker collective workload cli",
 }

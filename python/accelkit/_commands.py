@@ -110,12 +110,14 @@ def burn(
     output: File | None = None,
     junit: File | None = None,
     html: File | None = None,
+    rendezvous: File | None = None,
 ) -> Run:
     """Multiplies matrices at full speed, and checks every product.
 
     A device that fails raises nothing: see the verdict. Times are seconds, or text such as "5m".
     `size` is one side of a square product, or (M, N, K).
     """
+    rendezvous = _path(rendezvous)
     with _given({**locals(), "devices": name_list(devices), "size": _size(size)}) as given:
         return _run(_native.burn(given, _path(output), _path(junit), _path(html)))
 

@@ -4,6 +4,7 @@
 mod bench;
 mod burn;
 mod burn_acceptance;
+mod burn_collectives;
 mod burn_endings;
 mod burn_gpus;
 mod burn_health;
@@ -13,6 +14,7 @@ mod burn_libraries;
 mod burn_links;
 mod burn_load;
 mod burn_memory;
+mod burn_network;
 mod burn_opencl;
 mod burn_paths;
 mod burn_policy;

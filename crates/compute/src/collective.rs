@@ -85,6 +85,11 @@ impl Ccl {
         }
     }
 
+    /// What makes it say more.
+    pub fn debug_setting(self) -> &'static str {
+        if self == Self::Oneccl { "CCL_LOG_LEVEL=info" } else { "NCCL_DEBUG=INFO" }
+    }
+
     /// Adds what the library needs to a worker's environment.
     pub fn prepare(self, environment: &mut EnvChange) {
         match self {

@@ -41,6 +41,7 @@ pub use readings::{
     Recovery, Throttle, either, offered, processes, reading, throttles,
 };
 pub use result::causes::planted;
+pub use result::collectives::{CollectiveFigure, Collectives, Network, NetworkSuspect, NodePair};
 pub use result::fault::{EngineFault, Fault, FaultKind};
 pub use result::history::{History, Range, Span};
 pub use result::judgement::{Judgement, Verdict};

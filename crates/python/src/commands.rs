@@ -75,6 +75,7 @@ pub fn burn(
                 .unwrap_or(DEFAULT_TOLERANCE_PERCENT),
             max_celsius: given.one("max_temp", celsius)?,
             retention: given.one("retention", options::retention)?,
+            rendezvous: given.one("rendezvous", str::parse)?,
             stall_timeout: given.one("stall_timeout", parse_duration)?,
             inject: given.one("inject", options::injection)?,
             policy: Policy {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use accelkit_model::{
-    Action, Better, Code, FaultKind, Logged, Owner, Params, Problem, RUN_SCHEMA, Shape, Verdict,
-    plain,
+    Action, Better, Code, FaultKind, Logged, Network, Owner, Params, Problem, RUN_SCHEMA, Shape,
+    Verdict, plain,
 };
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor};
@@ -79,6 +79,8 @@ pub(crate) struct Document<Measurements, Span> {
     pub settings: Settings,
     #[serde(default)]
     pub libraries: Vec<Library>,
+    #[serde(default, deserialize_with = "if_known")]
+    pub network: Option<Network>,
 }
 
 /// A value that a later release may have added is left out.

@@ -32,14 +32,14 @@ pub struct Cluster {
     pub run_id: String,
 }
 
-struct Variables<'a>(&'a dyn Fn(&str) -> Option<String>);
+pub(crate) struct Variables<'a>(pub &'a dyn Fn(&str) -> Option<String>);
 
 impl Variables<'_> {
-    fn text(&self, names: &[&str]) -> Option<String> {
+    pub fn text(&self, names: &[&str]) -> Option<String> {
         names.iter().find_map(|name| self.0(name).filter(|value| !value.trim().is_empty()))
     }
 
-    fn number<T: FromStr>(&self, names: &[&str]) -> Result<Option<T>, Problem> {
+    pub fn number<T: FromStr>(&self, names: &[&str]) -> Result<Option<T>, Problem> {
         let found = names.iter().find_map(|name| Some((name, self.text(&[name])?)));
         let parse = |(name, text): (&&str, String)| {
             text.trim().parse().map_err(|_| {
@@ -54,18 +54,18 @@ impl Variables<'_> {
     }
 }
 
-struct Step {
-    nodes: u32,
-    node_rank: u32,
-    tasks: u32,
-    hosts: Option<String>,
-    job: u64,
-    number: u64,
+pub(crate) struct Step {
+    pub nodes: u32,
+    pub node_rank: u32,
+    pub tasks: u32,
+    pub hosts: Option<String>,
+    pub job: u64,
+    pub number: u64,
 }
 
 impl Step {
     /// `None` unless `srun` started this process.
-    fn of(variables: &Variables<'_>) -> Result<Option<Self>, Problem> {
+    pub fn of(variables: &Variables<'_>) -> Result<Option<Self>, Problem> {
         let number = variables.number(&["SLURM_STEP_ID"])?;
         let is_script = variables.text(&["ENVIRONMENT"]).is_some_and(|it| it == "BATCH");
         let nodes =

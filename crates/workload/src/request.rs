@@ -1,5 +1,6 @@
 //! What a user asks of a burn or a benchmark.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use accelkit_compute::{Precision, Size, Target};
@@ -51,6 +52,8 @@ pub struct Request {
     pub policy: Policy,
     /// The first failure stops every device.
     pub fail_fast: bool,
+    /// A folder that all nodes of the job see, in place of that of the result file.
+    pub rendezvous: Option<PathBuf>,
 }
 
 impl Request {

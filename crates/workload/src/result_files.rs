@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use accelkit_device::SelectError;
 use accelkit_model::{Problem, Run};
-use accelkit_os::Signals;
+use accelkit_os::{Signals, files};
 use accelkit_report::{
     Format, OutputFile, Presentable, documents, keep_failure, problem_to_html, problem_to_junit,
     to_json, to_junit,
@@ -45,6 +45,15 @@ impl ResultFiles {
 
     pub(crate) fn has_any(&self) -> bool {
         [&self.json, &self.junit, &self.html].iter().any(|file| file.is_some())
+    }
+
+    /// That of the JSON file, unless that is a pipe or a device.
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.json
+            .as_ref()
+            .map(OutputFile::path)
+            .filter(|it| !files::is_stream(it))
+            .map(files::folder_of)
     }
 
     /// What the run should say of its files.

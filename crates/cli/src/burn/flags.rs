@@ -92,6 +92,11 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     stall_timeout: Option<Duration>,
 
+    /// A folder that all nodes of an srun or torchrun job see, where the collective test pairs them
+    /// [default: that of --output]
+    #[arg(long, value_name = "FOLDER", value_hint = ValueHint::DirPath)]
+    rendezvous: Option<PathBuf>,
+
     /// Cause a fault, to test your alerting: bit-flip, wrong-value, nan, skipped-write, crash or
     /// hang. It strikes the first device unless one is named
     #[arg(long, value_name = "FAULT[@DEVICE]", value_parser = injection)]
@@ -168,6 +173,7 @@ impl Flags {
             tolerance_percent: self.tolerance,
             max_celsius: self.max_temp,
             retention: self.retention,
+            rendezvous: self.rendezvous.clone(),
             policy: Policy {
                 strict: self.strict,
                 fail_on: self.fail_on.clone(),

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Activity, Code, Device, DeviceId, EngineFault, Fault, History, Judgement, Links, Load,
-    Measurement, Owner, Params, PciAddress, Problem, Pulses, Verdict,
+    Action, Activity, Code, Collectives, Device, DeviceId, EngineFault, Fault, History, Judgement,
+    Links, Load, Measurement, Network, Owner, Params, PciAddress, Problem, Pulses, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +44,11 @@ pub struct Run {
     /// Advice, with nothing wrong.
     #[serde(default)]
     pub notes: Vec<Problem>,
+    #[serde(default)]
+    pub collectives: Vec<Collectives>,
+    /// Null unless this node met others of its job.
+    #[serde(default)]
+    pub network: Option<Network>,
     pub skipped: Vec<Skipped>,
     #[serde(default)]
     pub unapplied: Vec<Unapplied>,
@@ -96,6 +101,8 @@ impl Run {
             problems: Vec::new(),
             warnings: Vec::new(),
             notes: Vec::new(),
+            collectives: Vec::new(),
+            network: None,
             skipped: Vec::new(),
             unapplied: Vec::new(),
             links: None,

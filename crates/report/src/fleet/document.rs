@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::host_warnings::HostWarning;
+use super::network::NetworkTest;
 use super::peers::Group;
 use super::summary::Runs;
 use super::suspect::Suspect;
@@ -27,6 +28,7 @@ pub struct Fleet {
     pub hostlist: String,
     pub host_warnings: Vec<HostWarning>,
     pub groups: Vec<Group>,
+    pub networks: Vec<NetworkTest>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
     #[serde(skip)]

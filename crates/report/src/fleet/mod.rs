@@ -9,6 +9,7 @@ mod gaps;
 mod host_check;
 mod host_warnings;
 mod members;
+mod network;
 mod options;
 mod outliers;
 mod peers;
@@ -81,6 +82,7 @@ pub fn examine(paths: &[PathBuf], options: &Options) -> Result<Fleet, Problem> {
         suspects,
         host_warnings,
         groups: compared.groups,
+        networks: network::gather(runs.iter().filter_map(|(_, run)| run.network.as_ref())),
         problems: empty.into_iter().collect(),
         warnings: host_check.warnings.into_iter().chain(compared.warnings).chain(odd).collect(),
         files: reports.into_iter().map(|report| report.path).collect(),

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::network::NetworkTest;
 use super::suspect::Suspicion;
 use crate::stored::{Highest, Outcome, Remark, Stored};
 
@@ -32,6 +33,7 @@ pub(super) struct Summary {
     pub findings: Vec<Finding>,
     pub warnings: Vec<Warning>,
     pub devices: Vec<Unit>,
+    pub network: Option<NetworkTest>,
 }
 
 #[derive(Debug)]
@@ -163,6 +165,10 @@ pub(super) fn summarize(run: &StoredRun, words: &mut Words) -> Summary {
         findings: findings(run, words),
         warnings: warnings.map(|remark| warning(run, remark, words)).collect(),
         devices: units.into_values().collect(),
+        network: run
+            .network
+            .as_ref()
+            .map(|it| NetworkTest::of(run.host.as_deref().unwrap_or(""), it)),
     }
 }
 

@@ -3,8 +3,8 @@
 use accelkit_model::{counted, hostlist, shortened, word};
 
 use super::document::Fleet;
-use super::drawings;
 use super::suspect::Suspect;
+use super::{drawings, network};
 use crate::Align::{Left, Right};
 use crate::page::{Cell, Page, Presentable, Sheet, Tone};
 use crate::table::Narrow;
@@ -155,6 +155,7 @@ impl Presentable for Fleet {
             Self::sheet_of_warnings,
             Self::sheet_of_models,
             Self::sheet_of_figures,
+            |fleet: &Self| network::sheet(&fleet.networks),
         ];
         let map = (self.hosts > 0).then(|| ("Hosts and their devices", drawings::map(self)));
         let distributions = drawings::distributions(self).map(|all| ("Distributions", all));

@@ -68,6 +68,8 @@ fn proved(run: &Run) -> Vec<String> {
     };
     let copies = Some(checked(&["link"])).filter(|count| *count > 0);
     let copies = copies.map(|count| format!("{count} copies checked, none wrong"));
+    let collectives = Some(checked(&["collective"])).filter(|count| *count > 0);
+    let collectives = collectives.map(|count| format!("{count} outputs of collectives were exact"));
     let products = match checked(&["gemm", "pulse"]) {
         0 => None,
         1 => Some("1 GEMM checked, and it was right".to_owned()),
@@ -76,5 +78,5 @@ fn proved(run: &Run) -> Vec<String> {
     let covered = memory.iter().map(|it| it.memory_covered_bytes).fold(0, u64::saturating_add);
     let memory =
         (!memory.is_empty()).then(|| format!("{} of memory passed", format_bytes(covered)));
-    products.into_iter().chain(memory).chain(copies).collect()
+    products.into_iter().chain(memory).chain(copies).chain(collectives).collect()
 }

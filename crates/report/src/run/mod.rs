@@ -2,6 +2,7 @@
 
 mod bench_summary;
 mod charts;
+mod collectives;
 mod conclusion;
 mod evidence;
 mod findings;

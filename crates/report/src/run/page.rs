@@ -3,7 +3,9 @@
 use accelkit_model::{Measurement, Problem, Run, Verdict, describe, word};
 
 use super::findings::{self, Finding};
-use super::{bench_summary, charts, conclusion, evidence, grid, links, pulses, summary};
+use super::{
+    bench_summary, charts, collectives, conclusion, evidence, grid, links, pulses, summary,
+};
 use crate::Align::{Left, Right};
 use crate::page::{Cell, Page, Presentable, Sheet};
 use crate::{Layout, three_digits};
@@ -38,6 +40,8 @@ impl Presentable for Run {
             page.drawings.push((matrix.title, matrix.heat_map()));
             page.sheets.push(matrix.sheet().captioned(matrix.legend()).folded(0, "row"));
         }
+        page.sheets
+            .extend(collectives::sheets(self, true).map(|(it, legend)| it.captioned(legend)));
         let columns = [("Fact", Left), ("Value", Left)];
         for results in self.by_device() {
             let facts = evidence::facts(self, results).into_iter();

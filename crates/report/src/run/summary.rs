@@ -6,7 +6,7 @@ use accelkit_model::{Code, Outcome, Run, Verdict, describe, id_ranges};
 use console::style;
 
 use super::findings::{self, Finding, Level};
-use super::{conclusion, evidence, grid, links, pulses};
+use super::{collectives, conclusion, evidence, grid, links, pulses};
 use crate::page::Sheet;
 use crate::phrases::covered;
 use crate::{Layout, three_digits};
@@ -122,7 +122,9 @@ fn teamwork(run: &Run, layout: Layout) -> Vec<Vec<String>> {
     let pulses = run.pulses.iter().filter_map(|it| {
         Some(block(layout.details.then(|| pulses::sheet(it)), pulses::sentence(it)?))
     });
-    shown.map(|(_, it)| block(Some(it.sheet()), it.legend())).chain(pulses).collect()
+    let sheets = shown.map(|(_, it)| (it.sheet(), it.legend()));
+    let sheets = sheets.chain(collectives::sheets(run, layout.details));
+    sheets.map(|(sheet, legend)| block(Some(sheet), legend)).chain(pulses).collect()
 }
 
 pub(super) fn lines(finding: &Finding, indent: &str, layout: Layout) -> Vec<String> {

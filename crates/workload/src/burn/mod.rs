@@ -18,7 +18,7 @@ use watch::Watch;
 
 use crate::runner::supervise;
 use crate::runner::supervised::Supervised;
-use crate::team::{self, Findings, Machine, Watcher};
+use crate::team::{self, Findings, Machine, Rendezvous, Watcher};
 use crate::{Failure, Request, ResultFiles, workloads};
 
 /// Runs to the end, or until a signal. `watch` sees the unfinished run ten times a second, and the
@@ -36,14 +36,15 @@ pub fn run(
     let mut journal = Journal::begin(&settings.root, files.has_any());
     let plan = files.planned(Plan::new(request, &inventory, settings), &settings.signals)?;
     let notes = [files.notes(), journal.notes()].concat();
-    Ok(run_plan(&plan, (&notes, &mut journal), inventory, settings, |run, progress| {
+    let rendezvous = workloads::collective::announce(&plan.request, files.folder());
+    Ok(run_plan(&plan, (&notes, &mut journal, rendezvous), inventory, settings, |run, progress| {
         watch(run, progress, files.save_draft(run))
     }))
 }
 
 fn run_plan(
     plan: &Plan,
-    (notes, journal): (&[Problem], &mut Journal),
+    (notes, journal, rendezvous): (&[Problem], &mut Journal, Option<Result<Rendezvous, Problem>>),
     mut inventory: Inventory,
     settings: &Settings,
     mut show: impl FnMut(&Run, &[Progress]),
@@ -63,7 +64,8 @@ fn run_plan(
     let mut suspended = supervise(&mut workers, settings, &mut Default::default(), look);
     for test in request.tests.iter().filter_map(|name| workloads::team_test(name)) {
         if settings.signals.interruption().is_none() {
-            let machine = Machine { request, settings, devices, topology };
+            let rendezvous = rendezvous.as_ref();
+            let machine = Machine { request, settings, rendezvous, devices, topology };
             suspended += team::run(test, machine, &mut workers, (&mut watch, &mut findings));
         }
     }

@@ -46,6 +46,10 @@ fn settled(request: Request) -> Result<Request, Problem> {
         let message = "--retention is for the memory test, which is not being run";
         return Err(Problem::new(Code::Usage, message, "Add it to --tests, or drop --retention."));
     }
+    if request.rendezvous.is_some() && !request.tests.iter().any(|name| name == "collective") {
+        let message = "--rendezvous is for the collective test, which is not being run";
+        return Err(Problem::new(Code::Usage, message, "Add it to --tests, or drop --rendezvous."));
+    }
     for (precision, _) in &request.floors {
         let is_run =
             |named| request.wanted().is_none_or(|all| all.iter().any(|one| one.may_be(named)));

@@ -1,7 +1,8 @@
 //! What team tests find beyond each device's own stats.
 
 use accelkit_model::{
-    DeviceId, Fault, Links, Measurement, Problem, Pulses, Run, Skipped, Unapplied,
+    Collectives, DeviceId, Fault, Links, Measurement, Network, Problem, Pulses, Run, Skipped,
+    Unapplied,
 };
 
 use crate::policy::Policy;
@@ -15,6 +16,8 @@ pub(crate) struct Findings {
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
     pub notes: Vec<Problem>,
+    pub collectives: Vec<Collectives>,
+    pub network: Option<Network>,
     pub measurements: Vec<Measurement>,
     pub skipped: Vec<Skipped>,
     pub unapplied: Vec<Unapplied>,
@@ -39,6 +42,8 @@ impl Findings {
         run.problems.extend_from_slice(&self.problems);
         run.warnings.extend_from_slice(&self.warnings);
         run.notes.extend_from_slice(&self.notes);
+        run.collectives.clone_from(&self.collectives);
+        run.network.clone_from(&self.network);
         run.measurements.extend_from_slice(&self.measurements);
         run.skipped.extend_from_slice(&self.skipped);
         run.unapplied.extend_from_slice(&self.unapplied);

@@ -4,12 +4,14 @@
 //! answer into each device's [`JobStats`], which the test then judges like any other.
 
 mod findings;
+mod rendezvous;
 
 use std::time::{Duration, Instant};
 
 use accelkit_device::Settings;
-use accelkit_model::{Device, Readings, Topology};
+use accelkit_model::{Device, Problem, Readings, Topology};
 pub(crate) use findings::Findings;
+pub(crate) use rendezvous::{Meeting, Rendezvous, Waits};
 
 use crate::runner::encoded::Encoded;
 use crate::runner::placement::Placement;
@@ -54,6 +56,8 @@ pub(crate) struct Member<'w> {
 pub(crate) struct Machine<'a> {
     pub request: &'a Request,
     pub settings: &'a Settings,
+    /// In a job of several nodes, where they meet, or why they cannot.
+    pub rendezvous: Option<&'a Result<Rendezvous, Problem>>,
     /// All of them, whether chosen or not.
     pub devices: &'a [Device],
     pub topology: &'a Topology,

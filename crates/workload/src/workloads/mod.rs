@@ -3,6 +3,7 @@
 mod advice;
 mod arrays;
 mod bandwidth;
+pub(crate) mod collective;
 pub(crate) mod gemm;
 mod latency;
 mod link;
@@ -22,7 +23,7 @@ const ALL: &[&dyn Workload] =
     &[&gemm::GemmBurn, &memory::Memory, &gemm::GemmBench, &bandwidth::Bandwidth, &latency::Latency];
 
 /// `--full` runs these in this order.
-const TEAM: &[&dyn TeamTest] = &[&link::Link, &pulse::Pulse];
+const TEAM: &[&dyn TeamTest] = &[&link::Link, &collective::Collectives, &pulse::Pulse];
 
 pub(crate) fn team_tests() -> impl Iterator<Item = &'static dyn Workload> {
     TEAM.iter().map(|&test| test as &dyn Workload)
