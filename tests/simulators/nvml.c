@@ -93,6 +93,10 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
     return NUMBER(AT(device), kind == NVML_MEMORY_ERROR_TYPE_CORRECTED ? "ecc0" : "ecc1", out);
 }
 
+nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current, nvmlEnableState_t *pending) {
+    return NUMBER(AT(device), "ecc_mode", current) ?: (*pending = *current, 0);
+}
+
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *out) {
     unsigned id = 0x2330;
     (void)NUMBER(AT(device), "device_id", &id);

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{ArgAction, Parser, Subcommand};
 
 use crate::{
-    bench, burn, compare, doctor, env, fleet, ls, monitor, report, run, selftest, top, torch_index,
-    venvs,
+    bench, burn, check, compare, doctor, env, fleet, ls, monitor, report, run, selftest, top,
+    torch_index, venvs,
 };
 
 /// The hidden command under which we start our own probes and workers.
@@ -42,6 +42,9 @@ pub enum Command {
     Monitor(monitor::Flags),
     /// Find out why a GPU is not used, or should not be
     Doctor(doctor::Flags),
+    /// Check that a node is healthy and as specified, for a scheduler or a monitor
+    #[command(after_long_help = check::EXIT_STATUS, args_override_self = true)]
+    Check(Box<check::Flags>),
     /// Print the variables that pin a process to one device
     Env(env::Flags),
     /// Print the PyTorch wheel index that suits the visible devices

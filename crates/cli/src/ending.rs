@@ -11,6 +11,9 @@ use crate::terminal;
 const FAIL: u8 = 1;
 const BAD_REQUEST: u8 = 2;
 const INCONCLUSIVE: u8 = 3;
+const NAGIOS_WARNING: u8 = 1;
+const NAGIOS_CRITICAL: u8 = 2;
+pub const NAGIOS_UNKNOWN: u8 = 3;
 
 /// A command that got as far as a result.
 #[derive(Debug, Default)]
@@ -28,6 +31,22 @@ impl Ending {
     pub fn printing(text: &str) -> Self {
         Self { undelivered: terminal::print(text).err(), ..Self::default() }
     }
+}
+
+/// The same ending, with the status of a Nagios plugin.
+pub fn for_nagios(ending: Ending, has_warnings: bool) -> Ending {
+    let status = match ending {
+        Ending { verdict: Some(Verdict::Fail), .. } => NAGIOS_CRITICAL,
+        Ending { verdict: Some(Verdict::Pass), interruption: None, undelivered: None, .. } => {
+            if has_warnings {
+                NAGIOS_WARNING
+            } else {
+                0
+            }
+        }
+        _ => NAGIOS_UNKNOWN,
+    };
+    Ending { passed_on: Some(status), ..ending }
 }
 
 pub fn conclude(ended: Result<Ending, Failure>, json: bool) -> u8 {

@@ -4,6 +4,7 @@
 mod arguments;
 mod bench;
 mod burn;
+mod check;
 mod child;
 mod choice;
 mod compare;
@@ -42,12 +43,16 @@ pub fn main(launcher: Launcher, words: Vec<OsString>) -> u8 {
     // A flag that cannot be parsed must still be answered in JSON, so this is looked for by hand.
     let command = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
     let is_run = command.is_some_and(|word| word == "run");
-    let json =
-        !is_run && words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-    match Arguments::try_parse_from(words) {
-        Ok(arguments) => ending::conclude(dispatch(arguments, launcher), json),
+    let has =
+        |flag| !is_run && words.iter().take_while(|word| *word != "--").any(|word| word == flag);
+    let (json, nagios) = (has("--json"), has("--nagios"));
+    let ended = Arguments::try_parse_from(words).map(|arguments| dispatch(arguments, launcher));
+    let has_no_result = !matches!(ended, Ok(Ok(_)));
+    let status = match ended {
+        Ok(ended) => ending::conclude(ended, json),
         Err(error) => ending::usage(&error, json),
-    }
+    };
+    if nagios && has_no_result && status != 0 { ending::NAGIOS_UNKNOWN } else { status }
 }
 
 /// The body of a child that a launcher started. It returns only if none did.
@@ -66,6 +71,7 @@ fn dispatch(arguments: Arguments, launcher: Launcher) -> Result<Ending, Failure>
         Command::Top(flags) => top::run(&flags, &settings()?),
         Command::Monitor(flags) => monitor::run(&flags, &settings()?),
         Command::Doctor(flags) => Ok(doctor::run(&flags, &settings()?)),
+        Command::Check(flags) => check::run(*flags, settings()),
         Command::Env(flags) => env::run(&flags, &settings()?),
         Command::TorchIndex(flags) => torch_index::run(&flags, &settings()?),
         Command::Burn(flags) => burn::run(&flags, settings()?),

@@ -251,6 +251,23 @@ impl Inventory {
         VENDORS.iter().map(|support| count(support.vendor())).collect()
     }
 
+    /// The maker of each card on the bus that is not listed for a known reason: a finding names it, or
+    /// it is kept from this process. Graphics that nobody computes on are not counted.
+    pub fn unlisted_cards(&self) -> Vec<Vendor> {
+        let of_vendor = |support: &&dyn VendorSupport| {
+            let vendor = support.vendor();
+            let own = self.unlisted.iter().filter(|it| it.vendor == vendor && !it.only_graphics);
+            let named: BTreeSet<_> = own.flat_map(|it| &it.addresses).collect();
+            let on_bus = self.on_bus.iter().filter(|it| **it == vendor).count();
+            let listed = self.devices.iter().filter(|it| it.id.vendor == vendor);
+            let absent =
+                on_bus.saturating_sub(listed.map(|it| it.id.index).collect::<BTreeSet<_>>().len());
+            let withheld = support.withheld(on_bus, &self.settings.root).min(absent);
+            std::iter::repeat_n(vendor, named.len().max(withheld))
+        };
+        VENDORS.iter().flat_map(of_vendor).collect()
+    }
+
     /// What is wrong with the machine, as far as listing and reading it have shown.
     pub fn findings(&self) -> Vec<Finding> {
         let unlisted = self.unlisted.iter().map(|unlisted| unlisted.finding.clone());

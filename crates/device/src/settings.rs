@@ -24,6 +24,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn with_signals(self, signals: Signals) -> Self {
+        Self { signals, ..self }
+    }
+
     pub fn from_environment(launcher: Launcher) -> Result<Self, Problem> {
         // Files that cannot be opened would make the machine look as if it had no GPU.
         if !has_free_descriptors(DESCRIPTORS_NEEDED) {

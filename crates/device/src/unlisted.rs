@@ -12,7 +12,7 @@ use crate::vendors::VendorSupport;
 pub(crate) struct Unlisted {
     pub vendor: Vendor,
     /// Empty if only a library's failure shows that there may be some.
-    addresses: Vec<PciAddress>,
+    pub addresses: Vec<PciAddress>,
     /// Graphics that nobody expects to compute on.
     pub only_graphics: bool,
     pub finding: Finding,

@@ -160,10 +160,42 @@ pub enum Code {
     FabricDegraded,
     /// Another process used the device during a burn.
     OtherProcess,
-    /// Another process uses the device before a benchmark.
+    /// Another process uses the device before a benchmark or a check.
     DeviceBusy,
     /// An earlier burn died, or its machine did.
     RunDied,
+
+    // Checks
+    /// A card is of another model than the specification has.
+    UnexpectedModel,
+    /// A card has another amount of memory than the specification has.
+    UnexpectedMemory,
+    /// The driver is not a version that the specification has.
+    UnexpectedDriver,
+    /// A GPU's or a network card's firmware is not a version that the specification has.
+    UnexpectedFirmware,
+    /// ECC is on or off against the specification.
+    UnexpectedEcc,
+    /// MIG or partitioning is on or off against the specification.
+    UnexpectedPartitioning,
+    /// A card has another power limit than the specification has.
+    UnexpectedPowerLimit,
+    /// A GPU or a network card is on another NUMA node than the specification has.
+    UnexpectedNumaNode,
+    /// A port is set to InfiniBand or Ethernet against the specification.
+    UnexpectedLinkLayer,
+    /// A PCIe link is narrower or slower, or fewer links to other GPUs are up, than the specification has.
+    NarrowLink,
+    /// A port that the specification names is absent or not active.
+    PortDown,
+    /// A port is slower than the specification has.
+    SlowPort,
+    /// Something that the specification asks for could not be read or was not run.
+    SpecUnchecked,
+    /// A site's override has expired.
+    OverrideExpired,
+    /// A check was cut short by its deadline.
+    PastDeadline,
 
     // Burns and benchmarks
     /// A product was wrong.

@@ -25,6 +25,8 @@ pub struct Found {
     pub has_wired_links: bool,
     /// Its card is in a mode, such as MIG, in which links to it read as down.
     pub hides_links: bool,
+    /// Changing it takes a reset. `None` where the source does not say.
+    pub ecc_enabled: Option<bool>,
     /// The slowdowns that its model has under full load by design.
     pub normal_slowdowns: Vec<Throttle>,
 }

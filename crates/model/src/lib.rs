@@ -3,6 +3,7 @@
 //!
 //! It is plain data. Nothing here calls the operating system or a vendor's library.
 
+mod check;
 mod code;
 mod device;
 mod dropped;
@@ -26,6 +27,7 @@ mod topology;
 mod triage;
 mod units;
 
+pub use check::{Check, CheckFinding, Level, Override, OverrideAction};
 pub use code::Code;
 pub use device::Device;
 pub use dropped::Logged;

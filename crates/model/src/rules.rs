@@ -46,6 +46,12 @@ impl Code {
     pub fn rule(self) -> Option<&'static Rule> {
         RULES.iter().find(|rule| rule.code == self)
     }
+
+    /// The code of a rule, as a user may spell it.
+    pub fn of_rule(text: &str) -> Option<Self> {
+        let code = text.trim().to_lowercase().replace('_', "-").parse::<Self>().ok();
+        code.filter(|code| code.rule().is_some())
+    }
 }
 
 #[rustfmt::skip]
@@ -185,9 +191,40 @@ pub const RULES: &[Rule] = {
         rule(C::OtherProcess, Warn, Setup, Nothing,
             "Another process held 1 MiB or more of the device"),
         rule(C::DeviceBusy, Warn, Setup, Nothing,
-            "Another process uses the device before a benchmark"),
+            "Another process uses the device before a benchmark. A check leaves it unloaded, and is inconclusive"),
         rule(C::RunDied, Warn, Host, Rerun,
             "The [journal](results.md#the-journal) shows a burn that never ended. In the next burn this is only a note"),
+        // Checks
+        rule(C::UnexpectedModel, Fail, Host, Reseat,
+            "A card's `model` is not that of the [specification](check.md#the-specification)"),
+        rule(C::UnexpectedMemory, Fail, Card, Reset,
+            "Its `memory` is more than 2% off"),
+        rule(C::UnexpectedDriver, Fail, Driver, Rerun,
+            "Its `driver` is another"),
+        rule(C::UnexpectedFirmware, Fail, Setup, Rerun,
+            "Its `firmware`, or a network card's, is another"),
+        rule(C::UnexpectedEcc, Fail, Setup, Reboot,
+            "Its `ecc` mode is another"),
+        rule(C::UnexpectedPartitioning, Fail, Setup, Rerun,
+            "It is `partitioned` and should not be, or the reverse"),
+        rule(C::UnexpectedPowerLimit, Fail, Setup, Rerun,
+            "Its `power_limit` is more than 1 W off"),
+        rule(C::UnexpectedNumaNode, Fail, Host, Rerun,
+            "It, or a network card, is on none of the `numa_nodes` that are left"),
+        rule(C::UnexpectedLinkLayer, Fail, Setup, Rerun,
+            "A port's `link_layer` is another"),
+        rule(C::NarrowLink, Fail, Link, Reseat,
+            "A GPU or a network card is below its `pcie_width`, `pcie_generation` or `peer_links`"),
+        rule(C::PortDown, Fail, Link, Reseat,
+            "A port that is named is absent or not active"),
+        rule(C::SlowPort, Fail, Link, Reseat,
+            "A port is below its `rate`"),
+        rule(C::SpecUnchecked, Untested, Setup, Rerun,
+            "A value cannot be read, a floor's GEMM was not run, or no kind of node is for this host"),
+        rule(C::OverrideExpired, Warn, Setup, Nothing,
+            "An [override](check.md#overrides) has expired, and is no longer applied"),
+        rule(C::PastDeadline, Untested, Host, Rerun,
+            "The check was cut short by its [deadline](check.md#the-deadline)"),
         // Burns and benchmarks
         rule(C::WrongValue, Fail, Card, Replace,
             "A product was wrong, and [its engine is not to blame](proof.md#whose-fault-it-is)"),
@@ -200,7 +237,7 @@ pub const RULES: &[Rule] = {
         rule(C::HardwareError, Fail, Card, Reset,
             "The runtime reported an uncorrectable or a contained error, under any engine"),
         rule(C::MissingGpu, Fail, Card, Reseat,
-            "There are fewer cards than `--expect`. This fails the run, and no device"),
+            "There are fewer cards than `--expect` or a specification has. This fails the run, and no device"),
         rule(C::ExtraGpu, Warn, Setup, Nothing,
             "There are more"),
         rule(C::NoRuntime, Untested, Library, Rerun,
@@ -242,7 +279,7 @@ pub const RULES: &[Rule] = {
         rule(C::DigestsDiffer, Warn, Card, Rerun,
             "Its dense digests are not those of most identical devices"),
         rule(C::BelowFloor, Fail, Card, Rerun,
-            "Its sustained [speed](health.md#speed) is below `--min-tflops`"),
+            "Its sustained [speed](health.md#speed) is below `--min-tflops` or a specification's floor"),
         rule(C::BelowPeers, Fail, Card, Rerun,
             "It is more than `--tolerance` below the median of its peers"),
         rule(C::BelowPeak, Fail, Card, Rerun,

@@ -104,7 +104,7 @@ impl Exporter {
         devices.iter().for_each(|device| add_device(&mut page, device));
         self.add_events(&mut page, devices);
         self.add_problems(&mut page, findings);
-        page.0.into_values().collect()
+        page.text()
     }
 
     /// A series that began at 1 would show no increase, so each begins at 0. An Xid's number is not
@@ -224,10 +224,20 @@ fn add_device(page: &mut Page, device: &Device) {
 
 /// The text of each family of metrics, whose lines must stand together.
 #[derive(Default)]
-struct Page(BTreeMap<&'static str, String>);
+pub(crate) struct Page(BTreeMap<&'static str, String>);
 
 impl Page {
-    fn add(&mut self, name: &'static str, help: &str, labels: &[(&str, String)], value: f64) {
+    pub(crate) fn text(self) -> String {
+        self.0.into_values().collect()
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        name: &'static str,
+        help: &str,
+        labels: &[(&str, String)],
+        value: f64,
+    ) {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         let heading = || format!("# HELP accelkit_{name} {help}\n# TYPE accelkit_{name} {kind}\n");
         let label = |(key, text): &(&str, String)| {

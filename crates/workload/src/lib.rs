@@ -7,6 +7,7 @@
 pub mod bench;
 mod budget;
 pub mod burn;
+pub mod check;
 mod failure;
 mod inject;
 pub mod options;

@@ -11,7 +11,7 @@ pub struct Policy {
 }
 
 /// After any of these the device's results are wrong or incomplete, so there could be no pass.
-const NEVER_ALLOWED: [Code; 12] = [
+pub(crate) const NEVER_ALLOWED: [Code; 12] = [
     Code::WrongValue,
     Code::BadMemory,
     Code::Crash,
@@ -28,8 +28,7 @@ const NEVER_ALLOWED: [Code; 12] = [
 
 /// The code of a rule.
 pub fn rule_code(text: &str) -> Result<Code, String> {
-    let code = text.trim().to_lowercase().replace('_', "-").parse::<Code>().ok();
-    code.filter(|code| code.rule().is_some()).ok_or_else(|| {
+    Code::of_rule(text).ok_or_else(|| {
         let text = quoted(text);
         format!("{text} is no rule's code. Write one that a report shows, such as pcie-degraded")
     })

@@ -3,12 +3,12 @@
 use accelkit_driver::Blas;
 use accelkit_model::{Device, EnvChange, Finding, Problem, Vendor};
 
-use crate::Settings;
 use crate::environment::change;
 use crate::pci::BusCard;
 use crate::probe::protocol::SourceError;
 use crate::source::Source;
 use crate::wheels::Wheels;
+use crate::{Settings, Sysroot};
 
 pub(crate) struct MatrixLibrary {
     pub library: Blas,
@@ -28,6 +28,11 @@ pub(crate) trait VendorSupport: Sync {
     /// Whether a card on the bus is one that nobody expects to compute on.
     fn is_only_graphics(&self, _card: &BusCard) -> bool {
         false
+    }
+
+    /// How many of its `on_bus` cards a container or a scheduler keeps out of its sources' lists.
+    fn withheld(&self, _on_bus: usize, _root: &Sysroot) -> usize {
+        0
     }
 
     /// The variable that holds a comma list of its devices.

@@ -161,6 +161,13 @@ impl Device {
         Ok((major, minor))
     }
 
+    pub fn is_ecc_enabled(self) -> Result<bool, Error> {
+        let (mut current, mut pending) = (0, 0);
+        // SAFETY: the handle is the library's, and the pointers are to live values.
+        check(unsafe { self.table.nvmlDeviceGetEccMode(self.handle, &mut current, &mut pending) })?;
+        Ok(current == NVML_FEATURE_ENABLED)
+    }
+
     /// The MIG instances that this process may use, or `None` if the card is whole.
     pub fn instances(self) -> Option<Vec<Self>> {
         let (mut current, mut pending) = (0, 0);

@@ -174,6 +174,7 @@ bindings! {
         fn nvmlDeviceGetClockInfo(device: nvmlDevice_t, clock: u32, out: *mut u32) -> u32;
         fn nvmlDeviceGetCurrentClocksEventReasons(device: nvmlDevice_t, out: *mut u64) -> u32;
         fn nvmlDeviceGetCurrentClocksThrottleReasons(device: nvmlDevice_t, out: *mut u64) -> u32;
+        fn nvmlDeviceGetEccMode(device: nvmlDevice_t, current: *mut u32, pending: *mut u32) -> u32;
         fn nvmlDeviceGetTotalEccErrors(device: nvmlDevice_t, kind: u32, counter: u32, out: *mut u64) -> u32;
         fn nvmlDeviceGetRemappedRows(
             device: nvmlDevice_t, corrected: *mut u32, uncorrected: *mut u32, pending: *mut u32,

@@ -140,6 +140,12 @@ impl Sysroot {
         self.at("dev").at(node).access(open, |_| FileAnswer::Opened).map(drop)
     }
 
+    /// Whether a device node could be opened, as far as modes and cgroups go. It wakes no driver.
+    pub fn is_permitted(&self) -> bool {
+        let both = rustix::fs::Access::READ_OK | rustix::fs::Access::WRITE_OK;
+        self.access(|path| Ok(rustix::fs::access(path, both)?), |()| FileAnswer::Opened).is_ok()
+    }
+
     /// A number such as `0x10de`.
     pub fn hex(&self) -> Option<u64> {
         u64::from_str_radix(self.line()?.trim_start_matches("0x"), 16).ok()

@@ -13,10 +13,10 @@ use accelkit_driver::{Blas, Started};
 use accelkit_model::{Device, Finding, Problem, Vendor, bare_uuid};
 
 use super::support::{MatrixLibrary, VendorSupport};
-use crate::Settings;
 use crate::probe::protocol::SourceError;
 use crate::source::Source;
 use crate::wheels::Wheels;
+use crate::{Settings, Sysroot};
 
 pub(super) struct Nvidia;
 
@@ -36,6 +36,14 @@ impl VendorSupport for Nvidia {
 
     fn kernel_drivers(&self) -> &'static [&'static str] {
         &["nvidia"]
+    }
+
+    /// NVML leaves out a card whose node is absent or denied, and also one that failed to start.
+    fn withheld(&self, on_bus: usize, root: &Sysroot) -> usize {
+        let nodes = root.at("dev").numbered("nvidia");
+        let usable = nodes.iter().filter(|(_, node)| node.is_permitted()).count();
+        // A captured machine may have come without any.
+        if root.at("dev/nvidiactl").exists() { on_bus.saturating_sub(usable) } else { 0 }
     }
 
     fn mask(&self) -> &'static str {

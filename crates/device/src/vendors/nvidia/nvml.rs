@@ -101,6 +101,7 @@ impl Card for NvmlCard {
             pci: self.pci,
             has_wired_links: models::has_wired_links(model)
                 || (!models::is_pcie_card(model) && is_on_a_switch()),
+            ecc_enabled: device.is_ecc_enabled().ok(),
             hides_links: instances.is_some(),
             normal_slowdowns: device_id.map(models::normal_slowdowns).unwrap_or_default(),
             name,
