@@ -160,6 +160,7 @@ fn every_file_has_the_same_findings_and_fleet_and_report_read_the_result() {
 }
 
 mod heavy {
+    use std::process::Command;
     use std::time::{Duration, Instant};
 
     use accelkit_test_support::{announce_skip, cached, need, succeed};
@@ -273,22 +274,31 @@ mod heavy {
         assert_eq!(succeed(host.command(promtool).args(["check", "metrics"]).stdin(page)), "");
     }
 
-    #[test]
-    fn open_computes_schema_accepts_the_stream_of_each_verdict() {
-        let Some(schema) = std::env::var_os("ACCELKIT_TEST_OCP_SCHEMA") else {
-            return announce_skip("needs ACCELKIT_TEST_OCP_SCHEMA");
-        };
+    /// `judge` prints the lines of a stream that it refuses.
+    fn assert_accepts_each_stream(judge: impl Fn(&mut Command) -> &mut Command) {
         let Some(host) = sick() else { return };
         host.run(&format!("{SHORT} --ocp fail.jsonl")).expect(1);
         host.run("check -d 0 --ocp pass.jsonl").expect(0);
         host.run("check --spec absent --ocp unmade.jsonl").expect(2);
         assert_mentions(read(&host, "fail.jsonl"), &["\"measurement\"", "\"WARNING\""]);
         host.write("spoilt.jsonl", read(&host, "pass.jsonl").replace("COMPLETE", "DONE"));
-        let validate = |stream| {
-            let mut python = host.command("/usr/bin/python3");
-            succeed(python.arg(case_file("../clients/validate_ocp.py")).arg(&schema).arg(stream))
+        let refused = |stream| succeed(judge(&mut host.command("/usr/bin/python3")).arg(stream));
+        assert_eq!(["fail.jsonl", "pass.jsonl", "unmade.jsonl"].map(refused), ["", "", ""]);
+        assert_mentions(refused("spoilt.jsonl"), &["DONE"]);
+    }
+
+    #[test]
+    fn open_computes_library_has_a_type_for_every_line_of_the_stream() {
+        let (library, script) = (need!(cached("ocptv")), case_file("../clients/read_ocp.py"));
+        assert_accepts_each_stream(|python| python.env("PYTHONPATH", &library).arg(&script));
+    }
+
+    #[test]
+    fn open_computes_schema_accepts_the_stream() {
+        let Some(schema) = std::env::var_os("ACCELKIT_TEST_OCP_SCHEMA") else {
+            return announce_skip("needs ACCELKIT_TEST_OCP_SCHEMA");
         };
-        assert_eq!(["fail.jsonl", "pass.jsonl", "unmade.jsonl"].map(validate), ["", "", ""]);
-        assert_mentions(validate("spoilt.jsonl"), &["DONE"]);
+        let script = case_file("../clients/validate_ocp.py");
+        assert_accepts_each_stream(|python| python.arg(&script).arg(&schema));
     }
 }

@@ -13,9 +13,9 @@ pub(super) fn findings_of(check: &Check, device: Option<DeviceId>) -> Vec<&Check
 
 /// A device with no finding of its own has not passed if something kept the check from its work.
 pub(super) fn verdict_of(check: &Check, device: Option<DeviceId>) -> Verdict {
-    let worst = |device| findings_of(check, device).iter().map(|it| it.verdict).max();
-    let doubt = worst(None).filter(|verdict| *verdict == Verdict::Inconclusive);
-    worst(device).max(doubt).unwrap_or(Verdict::Pass)
+    let verdicts = |device| findings_of(check, device).into_iter().map(|it| it.verdict);
+    let doubts = verdicts(None).filter(|verdict| *verdict == Verdict::Inconclusive);
+    verdicts(device).chain(doubts).max().unwrap_or(Verdict::Pass)
 }
 
 pub fn to_junit(check: &Check) -> String {
