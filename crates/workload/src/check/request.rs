@@ -18,7 +18,7 @@ const FULL_DURATION: Duration = Duration::from_secs(15 * 60);
 /// What starting the runtimes and preparing the first test may take on top of a load's duration.
 const SET_UP: Duration = Duration::from_secs(10 * 60);
 const SHORT_TESTS: [&str; 3] = ["gemm", "memory", "link"];
-const SHORT_SIZE: usize = 512;
+const SHORT_SIZE: usize = 256;
 const SHORT_MEMORY: Amount = Amount::Bytes(64 << 20);
 
 #[derive(Clone, Debug)]
