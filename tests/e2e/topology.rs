@@ -43,7 +43,7 @@ fn matrix_in_the_docs_is_that_of_the_simulated_node() {
     let document = read(&host);
     assert_eq!(route(&document, "nvidia:0", "nvidia:1"), json!(["nvswitch", 18, 450.0]));
     assert_eq!(route(&document, "amd:0", "amd:1"), json!(["xgmi", 1, 64.0]));
-    assert_eq!(route(&document, "amd:0", "intel:0"), json!(["numa-node", 1, 15.752]));
+    assert_eq!(route(&document, "amd:0", "intel:0"), json!(["numa-node", 1, 31.504]));
     assert_eq!(route(&document, "nvidia:1", "mlx5_1"), json!(["system", 1, 63.008]));
     let port = json!({"number": 1, "state": "active", "link_layer": "InfiniBand", "gigabits_per_second": 400.0});
     assert_has(

@@ -110,7 +110,7 @@ impl Host {
             );
         }
         self.plug("0000:81:00.0", 1, &["0000:80:01.0"]);
-        self.design_link("0000:81:00.0", 8, "16.0");
+        self.design_link("0000:81:00.0", 16, "16.0");
         (0..2).for_each(|card| self.nvlinks(card, &"s".repeat(18)));
         self.xgmi(0, 1, 1);
     }

@@ -75,7 +75,8 @@ impl Node<'_> {
         let generation =
             |it: &PcieLink| if it.level == 0 { it.design_generation } else { it.generation };
         let placement = self.topology.placement(id);
-        let counts_errors = id.vendor != Vendor::Nvidia && readings.ecc_uncorrected_errors.is_ok();
+        // amdgpu counts errors only while ECC is on.
+        let counts_errors = id.vendor == Vendor::Amd && readings.ecc_uncorrected_errors.is_ok();
         Card {
             id,
             model: device.name.split(" MIG ").next().unwrap_or_default().to_owned(),

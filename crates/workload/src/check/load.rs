@@ -5,6 +5,7 @@ use accelkit_model::{
     CheckFinding, Code, Device, DeviceId, Problem, Run, State, Verdict, format_bytes,
 };
 
+use super::inspection::Inspection;
 use super::request::CheckRequest;
 use crate::{Failure, ResultFiles, ResultPaths, burn};
 
@@ -15,9 +16,10 @@ const IDLE_BYTES: u64 = 2 << 30;
 const IDLE_SHARE: u64 = 20;
 
 /// A container may not be shown the processes of others, but it is shown their memory.
-fn user(device: &Device) -> Option<String> {
+fn user(device: &Device, own_pids: &[u32]) -> Option<String> {
     let readings = &device.readings;
-    let mut processes = readings.processes.iter().flatten();
+    let mut processes =
+        readings.processes.iter().flatten().filter(|it| !own_pids.contains(&it.pid));
     let working = processes.find(|it| it.memory_bytes.is_none_or(|bytes| bytes >= WORKING_BYTES));
     let idle = IDLE_BYTES.max(readings.memory_total_bytes.unwrap_or(0) / IDLE_SHARE);
     let used =
@@ -27,13 +29,13 @@ fn user(device: &Device) -> Option<String> {
 }
 
 /// Those that can be loaded, and why each of the others is not.
-pub(super) fn free_devices<'a>(
-    chosen: impl Iterator<Item = &'a Device>,
-) -> (Vec<DeviceId>, Vec<CheckFinding>) {
+pub(super) fn free_devices(inspection: &Inspection) -> (Vec<DeviceId>, Vec<CheckFinding>) {
     let (mut free, mut left_out) = (Vec::new(), Vec::new());
+    // A management library may hold some of a card's memory itself.
+    let own_pids = inspection.inventory.probe_pids();
     // One that does not answer has its finding already.
-    for device in chosen.filter(|device| device.state == State::Ok) {
-        match user(device).filter(|_| device.gpu) {
+    for device in inspection.chosen().filter(|device| device.state == State::Ok) {
+        match user(device, &own_pids).filter(|_| device.gpu) {
             None => free.push(device.id),
             Some(user) => {
                 let message = format!("{} was not loaded, because {user}", device.id);

@@ -70,7 +70,7 @@ fn add_load(
     if request.level == Level::Passive {
         return Ok(());
     }
-    let (free, left_out) = load::free_devices(inspection.chosen());
+    let (free, left_out) = load::free_devices(inspection);
     check.findings.extend(left_out);
     if free.is_empty() {
         return Ok(());
