@@ -34,6 +34,7 @@ mod device_code;
 mod doctor;
 mod fleet;
 mod fleet_judging;
+mod fleet_logs;
 mod journal;
 mod log;
 mod ls;

@@ -18,11 +18,12 @@ Exit status:
   0  No suspect
   1  A host or a device is suspect
   2  A bad flag, or a path that does not exist
-  3  No result file, or a host that left something untested or could not be compared";
+  3  No result, a log that lacks one, or a host that is untested or could not be compared";
 
 #[derive(Debug, Args)]
 pub struct Flags {
-    /// Result files of burn or bench, or folders of them, with their subfolders
+    /// Result files of burn or bench, folders of them with their subfolders, or the output of
+    /// `kubectl logs`. - is standard input
     #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
     paths: Vec<PathBuf>,
 
@@ -30,11 +31,11 @@ pub struct Flags {
     #[arg(long, value_name = "LIST", value_parser = |list: &str| hostlist::expand(list).map(Hosts))]
     expect_hosts: Vec<Hosts>,
 
-    /// The Slurm job whose results count, or any for all results [default: that of the newest]
+    /// The job whose results count, or any for all results [default: that of the newest]
     #[arg(long, value_name = "ID", value_parser = job)]
     job: Option<Job>,
 
-    /// Outside Slurm, how much older than the newest result one may be
+    /// Outside a job, how much older than the newest result one may be
     #[arg(long, value_name = "DURATION", default_value = "12h", value_parser = parse_duration)]
     stale_after: Duration,
 

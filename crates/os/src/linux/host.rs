@@ -15,14 +15,14 @@ pub fn node_name() -> String {
     printable(rustix::system::uname().nodename().to_bytes())
 }
 
-/// Under Slurm it is the node's name, which need not be the kernel's.
+/// Under Slurm it is the node's name, which need not be the kernel's. A container has to be told it.
 pub fn host_name() -> String {
-    variable("SLURMD_NODENAME").unwrap_or_else(node_name)
+    variable("ACCELKIT_HOST").or_else(|| variable("SLURMD_NODENAME")).unwrap_or_else(node_name)
 }
 
-/// The Slurm job that this process belongs to. The tasks of an array are one job.
+/// The job that this process belongs to. The tasks of a Slurm array are one job.
 pub fn job_id() -> Option<String> {
-    variable("SLURM_ARRAY_JOB_ID").or_else(|| variable("SLURM_JOB_ID"))
+    ["ACCELKIT_JOB", "SLURM_ARRAY_JOB_ID", "SLURM_JOB_ID"].into_iter().find_map(variable)
 }
 
 pub fn this_host() -> Host {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use accelkit_model::{Code, Problem, counted, plain};
+use accelkit_model::{Code, Problem, counted};
 
-use super::files::{Report, stem};
+use super::files::Report;
 use super::options::Options;
 use super::rounds::Round;
 use super::summary::{Runs, Summary};
@@ -21,7 +21,7 @@ pub(super) struct HostCheck {
 
 /// Gives hosts the names by which they are expected.
 struct Namer<'a> {
-    /// By its name in lower case, and by that without its domain.
+    /// By its name in lower case, by that without its domain, and as it stands in a Job's name.
     expected: HashMap<String, &'a str>,
     /// What most files have before and after the host in their name.
     frame: (String, String),
@@ -31,15 +31,20 @@ fn short(host: &str) -> String {
     host.split('.').next().unwrap_or(host).to_lowercase()
 }
 
+fn dashed(host: &str) -> String {
+    host.replace('.', "-").to_lowercase()
+}
+
 impl<'a> Namer<'a> {
     fn new(reports: &[Report], expected: &'a [String]) -> Self {
         let frame = |report: &Report| {
-            let (stem, host) = (stem(&report.path), report.run.as_ref().ok()?.host.as_ref()?);
-            stem.split_once(host).map(|(before, after)| (before.to_owned(), after.to_owned()))
+            let (stem, host) = (report.stem(), report.run.as_ref().ok()?.host.as_ref()?);
+            let around = stem.split_once(host).or_else(|| stem.split_once(&dashed(host)));
+            around.map(|(before, after)| (before.to_owned(), after.to_owned()))
         };
         let by = |key: fn(&str) -> String| expected.iter().map(move |it| (key(it), it.as_str()));
         Self {
-            expected: by(short).chain(by(str::to_lowercase)).collect(),
+            expected: by(short).chain(by(dashed)).chain(by(str::to_lowercase)).collect(),
             frame: commonest(reports.iter().filter_map(frame)).unwrap_or_default().0,
         }
     }
@@ -51,15 +56,20 @@ impl<'a> Namer<'a> {
     }
 
     fn host_of(&self, report: &Report) -> String {
-        if let Some(host) = report.run.as_ref().ok().and_then(|run| run.host.as_deref()) {
+        let own = report.run.as_ref().ok().and_then(|run| run.host.as_deref());
+        if let Some(host) = own.or(report.host.as_deref()) {
             return self.as_expected(host).unwrap_or(host).to_owned();
         }
-        let (stem, (before, after)) = (stem(&report.path), &self.frame);
+        let (stem, (before, after)) = (report.stem(), &self.frame);
         let framed = stem
             .strip_prefix(before)
             .and_then(|it| it.strip_suffix(after))
             .filter(|it| !it.is_empty());
-        let mut guesses = framed.into_iter().chain([&*stem]).chain(stem.split(['-', '_', '.']));
+        // A Job's name ends in its node's, which may have dashes of its own.
+        let ends = stem.match_indices('-').map(|(at, _)| &stem[at + 1..]);
+        let ends = ends.filter(|_| report.pod.is_some());
+        let mut guesses =
+            framed.into_iter().chain([&*stem]).chain(ends).chain(stem.split(['-', '_', '.']));
         guesses.find_map(|it| self.as_expected(it)).or(framed).unwrap_or(&stem).to_owned()
     }
 }
@@ -86,12 +96,11 @@ pub(super) fn call(reports: &[Report], options: &Options) -> HostCheck {
             }
             Ok((run, Some(why))) => _ = stale.insert((host, &run.kind), why),
             Err(cause) => {
-                let file = plain(&report.path.to_string_lossy());
                 suspects.push(Suspect::new(
                     &host,
                     None,
                     Suspicion::Unreadable,
-                    format!("{file}: {cause}"),
+                    format!("{}: {cause}", report.place()),
                 ));
             }
         }

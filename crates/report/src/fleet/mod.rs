@@ -8,6 +8,7 @@ mod files;
 mod gaps;
 mod host_check;
 mod host_warnings;
+mod logs;
 mod members;
 mod network;
 mod options;
@@ -26,9 +27,9 @@ pub use document::Fleet;
 pub use options::{Job, Options, allowed};
 pub use suspect::{Suspect, Suspicion};
 
-/// Each path is a result file, or a folder of them.
+/// Each path is a result file, a folder of them, a log that holds results, or `-` for standard input.
 pub fn examine(paths: &[PathBuf], options: &Options) -> Result<Fleet, Problem> {
-    let reports = files::read_all(paths)?;
+    let (reports, mut problems) = files::read_all(paths)?;
     let host_check = host_check::call(&reports, options);
     let runs = host_check.runs;
     let compared = peers::examine(&runs, options);
@@ -57,18 +58,21 @@ pub fn examine(paths: &[PathBuf], options: &Options) -> Result<Fleet, Problem> {
         );
         Problem::new(Code::BadHostName, message, "Look at those hosts' files.")
     });
-    let empty = reports.is_empty().then(|| {
+    let empty = (reports.is_empty() && problems.is_empty()).then(|| {
         Problem::new(
             Code::NoResults,
             "there is no result file",
-            "Name the folder that `burn -o` wrote to.",
+            "Name the folder that `burn -o` wrote to, or each log.",
         )
     });
-    let best = if empty.is_some() { Verdict::Inconclusive } else { Verdict::Pass };
+    problems.extend(empty);
+    let best = if problems.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
     let mut jobs: Vec<String> =
         runs.iter().filter_map(|it| Some(it.1.job.as_deref()?.to_owned())).collect();
     jobs.sort_by(|a, b| hostlist::parts(a).cmp(&hostlist::parts(b)));
     jobs.dedup();
+    let mut files: Vec<_> = reports.into_iter().map(|report| report.path).collect();
+    files.dedup();
     let times = || runs.iter().filter_map(|(_, run)| run.started);
     Ok(Fleet {
         schema: "accelkit.fleet/1",
@@ -83,9 +87,9 @@ pub fn examine(paths: &[PathBuf], options: &Options) -> Result<Fleet, Problem> {
         host_warnings,
         groups: compared.groups,
         networks: network::gather(runs.iter().filter_map(|(_, run)| run.network.as_ref())),
-        problems: empty.into_iter().collect(),
+        problems,
         warnings: host_check.warnings.into_iter().chain(compared.warnings).chain(odd).collect(),
-        files: reports.into_iter().map(|report| report.path).collect(),
+        files,
         runs,
     })
 }

@@ -64,6 +64,14 @@ pub(super) fn read_decoded(path: &Path) -> Result<Decoded, ReadError> {
         let cause = format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20);
         return Err((cause, "Split it, or leave out its samples."));
     }
+    text_of(bytes)
+}
+
+pub(crate) fn decoded_text(bytes: Vec<u8>) -> Result<String, ReadError> {
+    text_of(bytes).map(|decoded| decoded.text)
+}
+
+fn text_of(bytes: Vec<u8>) -> Result<Decoded, ReadError> {
     // Plain UTF-8 is taken as it lies, which halves the time that a fleet's files take.
     let mut decoded = match String::from_utf8(bytes) {
         Ok(text) if !text.starts_with('\u{feff}') => Decoded { text, has_escapes: false },
