@@ -73,6 +73,19 @@ fn pod_without_a_whole_result_makes_its_node_a_suspect() {
 }
 
 #[test]
+fn pod_that_was_killed_in_an_earlier_round_counts_only_until_its_node_has_run_again() {
+    let host = Host::new();
+    let earlier = log_of(1).replace("\"70\"", "\"69\"").replace("01-04", "01-03");
+    host.write("69.log", prefixed(1, &earlier) + &prefixed(2, "Testing nvidia:0 (H100)"));
+    (1..=2).for_each(|node| host.write(&format!("70-{node}.log"), prefixed(node, &log_of(node))));
+    let fleet = |logs: &str, status| {
+        host.json(&format!("fleet {logs} --expect-hosts gpu-[1-2].example"), status)
+    };
+    assert_eq!(suspects(&fleet("69.log 70-1.log", 1)), ["gpu-2.example null unreadable"]);
+    fleet("69.log 70-1.log 70-2.log", 0);
+}
+
+#[test]
 fn missing_result_of_an_unknown_node_is_no_pass_and_accuses_nobody() {
     let killed = "Testing nvidia:0 (H100)\n";
     for log in [format!("{killed}{}", log_of(1)), log_of(1) + killed, String::new()] {

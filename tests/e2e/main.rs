@@ -33,6 +33,7 @@ mod cpu_kernels;
 mod device_code;
 mod doctor;
 mod fleet;
+mod fleet_history;
 mod fleet_judging;
 mod fleet_logs;
 mod journal;

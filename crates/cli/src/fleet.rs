@@ -39,15 +39,17 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", default_value = "12h", value_parser = parse_duration)]
     stale_after: Duration,
 
-    /// The least shortfall in speed or bandwidth that makes an outlier, in percent
+    /// The least shortfall in speed or bandwidth that makes an outlier, in percent. Half of it
+    /// makes a trend
     #[arg(long, value_name = "PCT", default_value = "10", value_parser = percent)]
     tolerance: f64,
 
-    /// The least excess in temperature that makes an outlier
+    /// The least excess in temperature that makes an outlier. Half of it makes a trend
     #[arg(long, value_name = "C", default_value = "10", value_parser = celsius)]
     temp_tolerance: f64,
 
-    /// Warnings that make no suspect, or other-driver, other-firmware or other-power-limit
+    /// Warnings that make no suspect, or other-driver, other-firmware, other-power-limit,
+    /// getting-slower, getting-hotter or gathering-errors
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = allowed)]
     allow: Vec<String>,
 

@@ -336,7 +336,7 @@ pub enum Code {
     UnusedName,
     /// There is no result file.
     NoResults,
-    /// Files from earlier jobs were left out.
+    /// Files from earlier jobs were not judged, and are too few to show a trend.
     OlderFiles,
     /// Hosts that `--expect-hosts` does not name had results.
     UnexpectedHosts,
@@ -350,6 +350,8 @@ pub enum Code {
     MixedPowerLimits,
     /// Identical devices fall into a fast and a slow group.
     SplitFleet,
+    /// Devices have become slower or hotter over several runs, and no peer shows that the cause is in them.
+    CommonTrend,
     /// There are too few devices of a model to hold them against each other.
     TooFewPeers,
     /// The result file held a run that had failed or died, which was kept under another name.

@@ -170,6 +170,15 @@ pub(crate) struct Settings {
     pub seed: Option<u64>,
     #[serde(default)]
     pub allow: Vec<Text>,
+    pub duration_seconds: Option<f64>,
+    pub iterations: Option<u64>,
+    #[serde(default)]
+    pub tests: Vec<Text>,
+    #[serde(default)]
+    pub precisions: Vec<Text>,
+    #[serde(default)]
+    pub full: bool,
+    pub size: Option<u64>,
 }
 
 #[derive(Debug, Hash, Deserialize)]
@@ -256,6 +265,9 @@ pub(crate) struct Measurement<Samples> {
 #[derive(Debug, Deserialize)]
 pub(crate) struct History<Span> {
     pub device: Text,
+    pub ecc_corrected_errors: Option<u64>,
+    pub ecc_uncorrected_errors: Option<u64>,
+    pub event_count: Option<u64>,
     #[serde(default = "Vec::new")]
     pub spans: Vec<Span>,
 }

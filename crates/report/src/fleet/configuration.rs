@@ -95,11 +95,7 @@ impl Setting {
 /// Devices that multiplied the same inputs with the same software must have got the same bits.
 pub(super) fn checksums(members: &Members<'_>, found: &mut Found) {
     let mut alike = BTreeMap::<u64, Vec<_>>::new();
-    for (host, unit) in members.units.values().flatten() {
-        unit.checksums
-            .iter()
-            .for_each(|it| alike.entry(it.conditions).or_default().push((host, unit, it)));
-    }
+    members.checksums.iter().for_each(|it| alike.entry(it.2.conditions).or_default().push(it));
     for all in alike.values().filter(|all| all.len() >= FEWEST_PEERS) {
         let usual = commonest(all.iter().map(|it| it.2.value));
         let Some((usual, count)) = usual.filter(|(_, count)| 2 * count > all.len()) else {
@@ -110,12 +106,7 @@ pub(super) fn checksums(members: &Members<'_>, found: &mut Found) {
                 "its {} checksums are not those of {count} peers with the same inputs",
                 own.precision
             );
-            found.suspects.push(Suspect::new(
-                host,
-                Some(&unit.id),
-                Suspicion::OtherChecksums,
-                reason,
-            ));
+            found.suspects.push(unit.suspect(host, Suspicion::OtherChecksums, reason));
         }
     }
 }

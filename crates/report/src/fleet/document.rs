@@ -6,6 +6,7 @@ use accelkit_model::{Problem, Verdict};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::history::History;
 use super::host_warnings::HostWarning;
 use super::network::NetworkTest;
 use super::peers::Group;
@@ -28,6 +29,8 @@ pub struct Fleet {
     pub hostlist: String,
     pub host_warnings: Vec<HostWarning>,
     pub groups: Vec<Group>,
+    /// `None` unless some card has two comparable runs, or has moved.
+    pub history: Option<History>,
     pub networks: Vec<NetworkTest>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,

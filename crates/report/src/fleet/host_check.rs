@@ -1,6 +1,7 @@
 //! Whose each file is, which files are left over from another job, and who wrote nothing.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use accelkit_model::{Code, Problem, counted};
@@ -14,6 +15,8 @@ use crate::statistics::commonest;
 
 pub(super) struct HostCheck {
     pub runs: Runs,
+    /// Those of other rounds.
+    pub earlier: Runs,
     pub hosts: usize,
     pub suspects: Vec<Suspect>,
     pub warnings: Vec<Problem>,
@@ -85,6 +88,9 @@ pub(super) fn call(reports: &[Report], options: &Options) -> HostCheck {
         kinds.iter().map(|(kind, runs)| (*kind, Round::of(runs, options))).collect();
     let (mut suspects, mut runs, mut stale, mut hosts) =
         (Vec::new(), Runs::new(), BTreeMap::new(), HashSet::new());
+    let (mut earlier, mut unreadable) = (Runs::new(), Vec::new());
+    // By the file, whether all of its runs are of other rounds.
+    let mut is_old = HashMap::<&Path, bool>::new();
     for (host, report) in names.iter().cloned().zip(reports) {
         hosts.insert(host.clone());
         match report.run.as_ref().map(|run| (run, rounds[&*run.kind].staleness(run))) {
@@ -93,16 +99,22 @@ pub(super) fn call(reports: &[Report], options: &Options) -> HostCheck {
                 suspects
                     .extend(lead.map(|why| Suspect::new(&host, None, Suspicion::ClockAhead, why)));
                 runs.push((host, Arc::clone(run)));
+                is_old.insert(&report.path, false);
             }
-            Ok((run, Some(why))) => _ = stale.insert((host, &run.kind), why),
-            Err(cause) => {
-                suspects.push(Suspect::new(
-                    &host,
-                    None,
-                    Suspicion::Unreadable,
-                    format!("{}: {cause}", report.place()),
-                ));
+            Ok((run, Some(why))) => {
+                earlier.push((host.clone(), Arc::clone(run)));
+                stale.insert((host, &run.kind), why);
+                is_old.entry(&report.path).or_insert(true);
             }
+            Err(cause) => unreadable.push((host, report, cause)),
+        }
+    }
+    // What is missing from an earlier round's log is made good by a run in this round.
+    let current: HashSet<&String> = runs.iter().map(|(host, _)| host).collect();
+    for (host, report, cause) in unreadable {
+        if is_old.get(&*report.path) != Some(&true) || !current.contains(&host) {
+            let reason = format!("{}: {cause}", report.place());
+            suspects.push(Suspect::new(&host, None, Suspicion::Unreadable, reason));
         }
     }
     let superseded = runs
@@ -127,8 +139,8 @@ pub(super) fn call(reports: &[Report], options: &Options) -> HostCheck {
         (
             superseded,
             Code::OlderFiles,
-            "also had files from earlier jobs, which were left out",
-            "Give each job a folder.",
+            "also had files from earlier jobs, which were not judged",
+            "Give each job a folder, or keep four alike for trends.",
         ),
         (
             unexpected,
@@ -140,7 +152,13 @@ pub(super) fn call(reports: &[Report], options: &Options) -> HostCheck {
     let warnings = warnings.into_iter().filter(|it| it.0 > 0).map(|(count, code, what, remedy)| {
         Problem::new(code, format!("{} {what}", counted(count, "host")), remedy)
     });
-    HostCheck { runs, hosts: hosts.len() + silent.len(), suspects, warnings: warnings.collect() }
+    HostCheck {
+        runs,
+        earlier,
+        hosts: hosts.len() + silent.len(),
+        suspects,
+        warnings: warnings.collect(),
+    }
 }
 
 /// Hosts that have no burn, or no bench, where most have one.

@@ -6,7 +6,7 @@ use accelkit_model::{Code, hostlist};
 use serde::Serialize;
 
 use super::options::Options;
-use super::summary::{Runs, Warning};
+use super::summary::{Runs, Summary, Warning};
 use super::suspect::{Suspect, Suspicion};
 
 /// A narrow slot, or a bridge that was not fitted.
@@ -26,9 +26,11 @@ pub struct HostWarning {
 
 /// A warning that asks for work on a card makes a suspect, unless it is how most hosts were built.
 pub(super) fn gather(runs: &Runs, options: &Options) -> (Vec<HostWarning>, Vec<Suspect>) {
-    let mut by_code = BTreeMap::<&str, Vec<(&str, &Warning)>>::new();
+    let mut by_code = BTreeMap::<&str, Vec<(&str, &Warning, &Summary)>>::new();
     for (host, run) in runs {
-        run.warnings.iter().for_each(|it| by_code.entry(&it.code).or_default().push((host, it)));
+        run.warnings
+            .iter()
+            .for_each(|it| by_code.entry(&it.code).or_default().push((host, it, run)));
     }
     let fleet = runs.iter().map(|(host, _)| host).collect::<BTreeSet<_>>().len();
     let (mut warnings, mut suspects) = (Vec::new(), Vec::new());
@@ -37,11 +39,12 @@ pub(super) fn gather(runs: &Runs, options: &Options) -> (Vec<HostWarning>, Vec<S
         let is_usual = hosts.len() > 1 && 2 * hosts.len() > fleet;
         let is_by_design = is_usual && code.parse().is_ok_and(|code| OF_THE_BUILD.contains(&code));
         let stands_out = !is_by_design && !options.allows(code);
-        for (host, warning) in all.iter().filter(|it| stands_out && it.1.is_serious) {
+        for (host, warning, run) in all.iter().filter(|it| stands_out && it.1.is_serious) {
             let reason = format!("{code}: {}", warning.message);
-            suspects.push(Suspect::new(host, warning.device.as_deref(), Suspicion::Warned, reason));
+            let suspect = Suspect::new(host, warning.device.as_deref(), Suspicion::Warned, reason);
+            suspects.push(run.identify(suspect));
         }
-        let (host, first) = all[0];
+        let (host, first, _) = all[0];
         warnings.push(HostWarning {
             code: code.to_owned(),
             count: all.len(),

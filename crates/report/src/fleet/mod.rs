@@ -1,11 +1,13 @@
 //! `fleet`: which hosts and devices of a cluster are the bad ones.
 
+mod cards;
 mod configuration;
 mod document;
 mod drawings;
 mod export;
 mod files;
 mod gaps;
+mod history;
 mod host_check;
 mod host_warnings;
 mod logs;
@@ -30,18 +32,25 @@ pub use suspect::{Suspect, Suspicion};
 /// Each path is a result file, a folder of them, a log that holds results, or `-` for standard input.
 pub fn examine(paths: &[PathBuf], options: &Options) -> Result<Fleet, Problem> {
     let (reports, mut problems) = files::read_all(paths)?;
-    let host_check = host_check::call(&reports, options);
+    let mut host_check = host_check::call(&reports, options);
     let runs = host_check.runs;
-    let compared = peers::examine(&runs, options);
+    let cards = cards::follow(&runs, &host_check.earlier);
+    let compared = peers::examine(&runs, &cards, options);
+    let mut trends = members::Found::default();
+    let history = history::examine(&cards, options, &mut trends);
+    if history.as_ref().is_some_and(|history| history.devices > 0) {
+        host_check.warnings.retain(|warning| warning.code != Code::OlderFiles);
+    }
     let (host_warnings, warned) = host_warnings::gather(&runs, options);
     let own = runs.iter().flat_map(|(host, run)| {
-        run.findings.iter().map(|it| Suspect {
-            planted: it.planted,
-            ..Suspect::new(host, it.device.as_deref(), it.code, it.reason.clone())
+        run.findings.iter().map(|it| {
+            let suspect = Suspect::new(host, it.device.as_deref(), it.code, it.reason.clone());
+            run.identify(Suspect { planted: it.planted, ..suspect })
         })
     });
     let mut all: Vec<_> =
         own.chain(warned).chain(host_check.suspects).chain(compared.suspects).collect();
+    all.extend(trends.suspects);
     all.retain(|suspect| !options.allows(&accelkit_model::word(suspect.code)));
     let mut suspects = merged(all);
     identify(&mut suspects, &runs);
@@ -87,8 +96,13 @@ pub fn examine(paths: &[PathBuf], options: &Options) -> Result<Fleet, Problem> {
         host_warnings,
         groups: compared.groups,
         networks: network::gather(runs.iter().filter_map(|(_, run)| run.network.as_ref())),
+        history,
         problems,
-        warnings: host_check.warnings.into_iter().chain(compared.warnings).chain(odd).collect(),
+        warnings: [host_check.warnings, compared.warnings, trends.warnings]
+            .into_iter()
+            .flatten()
+            .chain(odd)
+            .collect(),
         files,
         runs,
     })
@@ -116,16 +130,16 @@ fn merged(mut all: Vec<Suspect>) -> Vec<Suspect> {
         .collect()
 }
 
-/// Adds what tells each suspect card from all others.
+/// A suspect that came from no one run is the card that its slot had last.
 fn identify(suspects: &mut [Suspect], runs: &summary::Runs) {
     let mut by_host = HashMap::<&str, Vec<_>>::new();
     runs.iter().for_each(|(host, run)| by_host.entry(host).or_default().push(run));
-    for suspect in suspects {
-        let mut units =
-            by_host.get(&*suspect.host).into_iter().flatten().flat_map(|run| &run.devices);
-        if let Some(unit) = units.find(|unit| Some(&*unit.id) == suspect.device.as_deref()) {
-            [suspect.serial, suspect.uuid, suspect.pci] =
-                [&unit.serial, &unit.uuid, &unit.pci].map(|it| it.as_deref().map(str::to_owned));
+    for suspect in suspects.iter_mut().filter(|it| [&it.serial, &it.uuid, &it.pci] == [&None; 3]) {
+        let runs = by_host.get(&*suspect.host).into_iter().flatten();
+        let units = runs.flat_map(|run| run.devices.iter().map(|unit| (run.started, unit)));
+        let own = units.filter(|(_, unit)| Some(&*unit.id) == suspect.device.as_deref());
+        if let Some((_, unit)) = own.max_by_key(|it| it.0) {
+            *suspect = unit.identify(suspect.clone());
         }
     }
 }

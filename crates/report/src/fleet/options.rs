@@ -25,11 +25,12 @@ impl Options {
     }
 }
 
-/// A warning's code, or that of a difference which a site may have chosen.
+/// A warning's code, or that of a trend or of a difference which a site may have chosen.
 pub fn allowed(text: &str) -> Result<String, String> {
     let text = text.trim().to_lowercase();
-    let chosen =
-        [Suspicion::OtherDriver, Suspicion::OtherFirmware, Suspicion::OtherPowerLimit].map(word);
+    let settings = [Suspicion::OtherDriver, Suspicion::OtherFirmware, Suspicion::OtherPowerLimit];
+    let trends = [Suspicion::GettingSlower, Suspicion::GettingHotter, Suspicion::GatheringErrors];
+    let chosen: Vec<String> = settings.into_iter().chain(trends).map(word).collect();
     let is_known = chosen.contains(&text) || text.parse().ok().and_then(Code::rule).is_some();
     is_known
         .then_some(text)

@@ -102,7 +102,7 @@ pub(super) fn judge(
         };
         let [own, usual] = [*value, usual].map(three_digits);
         let reason = format!("{name} is {own} {unit}, {by} the median {usual} of {peers}");
-        (gap(*value) / allowed, Suspect::new(host, Some(&device.id), *code, reason))
+        (gap(*value) / allowed, device.suspect(host, *code, reason))
     };
     let named = |(host, device, figure): &&Entry<'_>| {
         format!("{host} {} ({})", device.id, three_digits(figure.value))

@@ -6,6 +6,7 @@ use accelkit_model::{Problem, counted};
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::cards::Card;
 use super::configuration::{self, SETTINGS};
 use super::gaps;
 use super::members::{self, Found, Members};
@@ -16,7 +17,7 @@ use super::suspect::{Suspect, Suspicion};
 use crate::statistics::commonest;
 
 /// The chance that plain scatter makes any outlier in a whole fleet, which its figures share.
-const FALSE_ALARM: f64 = 0.01;
+pub(super) const FALSE_ALARM: f64 = 0.01;
 const FEWEST_DEVIATIONS: f64 = 3.5;
 
 /// Identical devices.
@@ -39,8 +40,8 @@ pub(super) struct Findings {
     pub warnings: Vec<Problem>,
 }
 
-pub(super) fn examine(runs: &Runs, options: &Options) -> Findings {
-    let (models, explained) = (members::by_model(runs), gaps::explained(runs));
+pub(super) fn examine(runs: &Runs, cards: &[Card<'_>], options: &Options) -> Findings {
+    let (models, explained) = (members::by_model(cards), gaps::explained(runs));
     let count: usize = models.values().flat_map(|it| it.figures.values()).map(Vec::len).sum();
     let deviations = -Normal::standard().inverse_cdf(FALSE_ALARM / count.max(1) as f64);
     let limits = (options, deviations.max(FEWEST_DEVIATIONS));
@@ -60,7 +61,7 @@ pub(super) fn examine(runs: &Runs, options: &Options) -> Findings {
         gaps::find(model, members, &explained, &mut found);
         groups.push(Group {
             model: model.to_owned(),
-            devices: members.hosts.values().map(BTreeMap::len).sum(),
+            devices: members.cards,
             hosts: members.hosts.len(),
             devices_per_host: counts(model, members, &mut found),
             driver,

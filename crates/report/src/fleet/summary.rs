@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::network::NetworkTest;
-use super::suspect::Suspicion;
-use crate::stored::{Highest, Outcome, Remark, Stored};
+use super::suspect::{Suspect, Suspicion};
+use crate::stored::{Highest, Outcome, Remark, Settings, Stored};
 
 /// Text that thousands of devices have in common, and that is kept once.
 pub(super) type Word = Arc<str>;
@@ -21,12 +21,18 @@ pub(super) type Word = Arc<str>;
 pub(super) type Runs = Vec<(String, Arc<Summary>)>;
 pub(super) type StoredRun = Stored<IgnoredAny, Span>;
 
-#[derive(Debug)]
+/// What [`Unit::errors`] counts.
+pub(super) const ERROR_COUNTS: [&str; 2] = ["ECC errors", "driver events"];
+
+#[derive(Debug, Default)]
 pub(super) struct Summary {
     pub host: Option<String>,
     pub kind: Word,
     pub job: Option<Word>,
     pub started: Option<Timestamp>,
+    pub finished: Option<Timestamp>,
+    /// A hash of what was run and for how long, which decides how hot a card gets.
+    pub load: u64,
     /// It reached its end, so its devices and figures can be held against others.
     pub whole: bool,
     /// What the host itself found.
@@ -54,7 +60,7 @@ pub(super) struct Warning {
     pub is_serious: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Unit {
     pub id: Word,
     /// With its memory, where that tells two models of one name apart.
@@ -67,6 +73,33 @@ pub(super) struct Unit {
     pub power_limit: Option<Word>,
     pub figures: Vec<Figure>,
     pub checksums: Vec<Checksum>,
+    /// Those that arose during the run.
+    pub errors: [Option<u64>; 2],
+    /// Another process used it too.
+    pub was_shared: bool,
+}
+
+impl Unit {
+    /// Adds what tells this card from all others.
+    pub(super) fn identify(&self, suspect: Suspect) -> Suspect {
+        let [serial, uuid, pci] =
+            [&self.serial, &self.uuid, &self.pci].map(|it| it.as_deref().map(str::to_owned));
+        Suspect { serial, uuid, pci, ..suspect }
+    }
+
+    pub(super) fn suspect(&self, host: &str, code: Suspicion, reason: String) -> Suspect {
+        self.identify(Suspect::new(host, Some(&self.id), code, reason))
+    }
+}
+
+impl Summary {
+    /// The slot may have had another card in another run.
+    pub(super) fn identify(&self, suspect: Suspect) -> Suspect {
+        match self.devices.iter().find(|unit| Some(&*unit.id) == suspect.device.as_deref()) {
+            Some(unit) => unit.identify(suspect),
+            None => suspect,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -78,7 +111,7 @@ pub(super) struct Figure {
 }
 
 /// Of one precision's dense products. Both numbers are hashes.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Checksum {
     pub precision: Word,
     /// All that decides the products' bits, but for the device.
@@ -121,8 +154,7 @@ pub(super) fn summarize(run: &StoredRun, words: &mut Words) -> Summary {
             driver: device.driver.as_deref().map(|driver| words.of(driver)),
             firmware: device.firmware.as_deref().map(|firmware| words.of(firmware)),
             power_limit: device.power_limit_watts.map(|watts| words.of(&format!("{watts:.0} W"))),
-            figures: Vec::new(),
-            checksums: Vec::new(),
+            ..Unit::default()
         };
         units.insert(&device.id, unit);
     }
@@ -153,6 +185,23 @@ pub(super) fn summarize(run: &StoredRun, words: &mut Words) -> Summary {
         let own = units.get_mut(&result.device.id);
         own.into_iter().for_each(|unit| unit.checksums.extend(checksum(run, result, words)));
     }
+    for history in &run.readings {
+        let counts = [history.ecc_corrected_errors, history.ecc_uncorrected_errors];
+        let ecc = counts.into_iter().flatten().reduce(u64::saturating_add);
+        units
+            .get_mut(&history.device)
+            .into_iter()
+            .for_each(|it| it.errors = [ecc, history.event_count]);
+    }
+    let is_sharing =
+        |it: &&Remark| matches!(it.code.parse(), Ok(Code::OtherProcess | Code::DeviceBusy));
+    for id in run.warnings.iter().filter(is_sharing).flat_map(|it| DeviceId::named_in(&it.message))
+    {
+        let id = id.to_string();
+        units.values_mut().for_each(|unit| unit.was_shared |= *unit.id == id);
+    }
+    let Settings { duration_seconds, iterations, tests, precisions, full, size, .. } =
+        &run.settings;
     let is_carried =
         |note: &&Remark| matches!(note.code.parse(), Ok(Code::EarlierFailure | Code::RunDied));
     let warnings = run.warnings.iter().chain(run.notes.iter().filter(is_carried));
@@ -161,6 +210,8 @@ pub(super) fn summarize(run: &StoredRun, words: &mut Words) -> Summary {
         kind: words.of(run.kind.as_deref().unwrap_or("run")),
         job: run.job.as_deref().map(|job| words.of(job)),
         started: run.started,
+        finished: run.finished.flatten(),
+        load: hash((duration_seconds.map(f64::to_bits), iterations, tests, precisions, full, size)),
         whole: run.unfinished().is_none(),
         findings: findings(run, words),
         warnings: warnings.map(|remark| warning(run, remark, words)).collect(),
@@ -172,12 +223,13 @@ pub(super) fn summarize(run: &StoredRun, words: &mut Words) -> Summary {
     }
 }
 
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
 fn checksum(run: &StoredRun, result: &Outcome, words: &mut Words) -> Option<Checksum> {
-    fn hash(value: impl Hash) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        value.hash(&mut hasher);
-        hasher.finish()
-    }
     let Outcome { device, precision, engine, algorithm, size, shape, dense_digests, .. } = result;
     let software = (&device.driver, &run.libraries, &run.versions.accelkit);
     let shape = shape.map(|shape| [shape.m, shape.n, shape.k]);

@@ -3,6 +3,7 @@
 use accelkit_model::{counted, hostlist, shortened, word};
 
 use super::document::Fleet;
+use super::history::History;
 use super::suspect::Suspect;
 use super::{drawings, network};
 use crate::Align::{Left, Right};
@@ -144,27 +145,27 @@ impl Fleet {
             [only] => Some(("job", only.clone())),
             [first, .., last] => Some(("jobs", format!("{first} to {last}"))),
         };
-        when.into_iter().chain(jobs).collect()
+        let history = self.history.as_ref().map(|history| ("history", history.extent()));
+        when.into_iter().chain(jobs).chain(history).collect()
     }
 }
 
 impl Presentable for Fleet {
     fn page(&self) -> Page {
-        let sheets = [
-            Self::sheet_of_suspects,
-            Self::sheet_of_warnings,
-            Self::sheet_of_models,
-            Self::sheet_of_figures,
-            |fleet: &Self| network::sheet(&fleet.networks),
-        ];
+        let mut sheets = vec![self.sheet_of_suspects(), self.sheet_of_warnings()];
+        sheets.extend(self.history.iter().flat_map(History::sheets));
+        let leading = sheets.len();
+        sheets.extend([self.sheet_of_models(), self.sheet_of_figures()]);
+        sheets.push(network::sheet(&self.networks));
+        let trends = self.history.as_ref().and_then(History::charts).map(|all| ("Over time", all));
         let map = (self.hosts > 0).then(|| ("Hosts and their devices", drawings::map(self)));
         let distributions = drawings::distributions(self).map(|all| ("Distributions", all));
         Page {
             facts: self.facts(),
-            sheets: sheets.map(|sheet| sheet(self)).into(),
+            sheets,
             remarks: Page::remarks(&[], &self.problems, &self.warnings),
-            drawings: map.into_iter().chain(distributions).collect(),
-            leading: 2,
+            drawings: trends.into_iter().chain(map).chain(distributions).collect(),
+            leading,
             ..Page::new("Fleet", self.verdict, self.conclusion())
         }
     }
