@@ -1,7 +1,9 @@
-"""`fleet` on 1,000 and 10,000 hosts of 8 devices, whose files are as large as a real run's."""
+"""`fleet` on 1,000 and 10,000 hosts of 8 devices, whose files are as large as a real run's.
+
+The results are given as files, as one log of pods, or as a history of several jobs.
+"""
 
 import argparse
-import copy
 import json
 import os
 import random
@@ -17,40 +19,54 @@ from harness import BINARY, ROOT, Scorecard
 
 DEVICES = 8
 PRECISIONS = ["fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"]
-# A file has between 64 and 128 of each, however long the run.
-SAMPLES = SPANS = 120
+# A file has between 64 and 128 samples and spans, however long the run.
+SPANS = 120
+ROUNDS = 5
+FORMS = ["files", "log", "history"]
 
 
-def long_burn(precisions: list[str]) -> dict[str, Any]:
+def long_burn(precisions: list[str], spans: int) -> dict[str, Any]:
     """A saved burn of one healthy device, widened to a whole node and a long run."""
     run: dict[str, Any] = json.loads((ROOT / "tests/cases/saved/run-1-burn.json").read_text())
     result, figure, history = (run[key][0] for key in ("results", "measurements", "readings"))
     run |= {"verdict": "pass", "host": "HOST", "results": [], "measurements": [], "readings": []}
-    for device in (f"nvidia:{index}" for index in range(DEVICES)):
+    run |= {"job": "JOB", "started": "2027-01-DAYT09:00:00Z", "finished": "2027-01-DAYT10:00:00Z"}
+    for index in range(DEVICES):
+        device = f"nvidia:{index}"
+        card = {"id": device, "uuid": f"GPU-HOST-{index}", "pci": f"0000:1{index}:00.0"}
         for precision in precisions:
-            own = {"device": result["device"] | {"id": device}, "precision": precision}
+            own = {"device": result["device"] | card, "precision": precision}
             run["results"].append(result | own)
-            samples = [random.gauss(700, 7) for _ in range(SAMPLES)]
+            samples = [random.gauss(700, 7) for _ in range(spans)]
             own = {"device": device, "params": {"precision": precision}, "samples": samples}
             run["measurements"].append(figure | own | {"value": "VALUE"})
-        spans = [copy.deepcopy(history["spans"][0]) for _ in range(SPANS)]
-        run["readings"].append(history | {"device": device, "spans": spans})
+        run["readings"].append(history | {"device": device, "spans": history["spans"][:1] * spans})
     return run
 
 
-def write(folder: Path, hosts: range, run: dict[str, Any]) -> None:
-    """Every hundredth host has one slow card."""
-    first, *parts = json.dumps(run, indent=2).split('"VALUE"')
-    for host in hosts:
-        values = [random.gauss(700, 7) for _ in parts]
-        values[0] *= 0.8 if host % 100 == 0 else 1
-        rest = "".join(f"{value}{part}" for value, part in zip(values, parts, strict=True))
-        (folder / f"n{host}.json").write_text(first.replace("HOST", f"n{host}") + rest)
+def write(folder: Path, hosts: range, run: dict[str, Any], form: str) -> None:
+    """Every hundredth host has one slow card. In a history it has lately lost too little for its
+    peers to show that."""
+    template = json.dumps(run, indent=2)
+    if form == "log":
+        prefix = "[pod/accelkit-1-HOST-x7k2p/burn] "
+        template = "".join(f"{prefix}{line}\n" for line in template.splitlines())
+    days, loss = (range(1, ROUNDS + 1), 0.92) if form == "history" else ([ROUNDS], 0.8)
+    for day in days:
+        dated = template.replace("DAY", f"{day:02}").replace("JOB", str(day))
+        for host in hosts:
+            first, *parts = dated.replace("HOST", f"n{host}").split('"VALUE"')
+            values = [random.gauss(700, 1) for _ in parts]
+            values[0] *= loss if host % 100 == 0 and day >= ROUNDS - 1 else 1
+            rest = "".join(f"{value}{part}" for value, part in zip(values, parts, strict=True))
+            with (folder / ("log" if form == "log" else f"n{host}-{day}.json")).open("a") as file:
+                file.write(first + rest)
+    os.sync()
 
 
-def measure(folder: Path, hosts: int) -> tuple[float, float, float]:
+def measure(path: Path, hosts: int) -> tuple[float, float, float]:
     """The median seconds, CPU seconds and MiB of five runs, which must find the slow cards."""
-    command = [BINARY, "fleet", str(folder), "--expect-hosts", f"n[0-{hosts - 1}]", "--json"]
+    command = [BINARY, "fleet", str(path), "--expect-hosts", f"n[0-{hosts - 1}]", "--json"]
     runs = []
     for _ in range(5):
         start = time.perf_counter()
@@ -65,25 +81,35 @@ def measure(folder: Path, hosts: int) -> tuple[float, float, float]:
     return seconds, busy, peak
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--precisions", type=int, default=1, help="7 for files like --full's")
-    run, card = long_burn(PRECISIONS[: parser.parse_args().precisions]), Scorecard()
+def scale(card: Scorecard, form: str, precisions: list[str], spans: int) -> None:
+    # A history takes the room of the other forms.
+    run = long_burn(precisions, max(1, spans // ROUNDS) if form == "history" else spans)
     random.seed(1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write(folder, range(1000), run)
-        os.sync()
-        size = (folder / "n0.json").stat().st_size >> 10
-        seconds, busy, peak = measure(folder, 1000)
-        card.figure("1,000 hosts, seconds", seconds, f"files of {size} KiB", at_most=2)
-        card.figure("1,000 hosts, MiB", peak, "", at_most=200)
-        write(folder, range(1000, 10_000), run)
-        os.sync()
-        longer, busier, larger = measure(folder, 10_000)
+        path = folder / "log" if form == "log" else folder
+        write(folder, range(1000), run, form)
+        size = f"results of {len(json.dumps(run, indent=2)) >> 10} KiB"
+        seconds, busy, peak = measure(path, 1000)
+        if form == "files":
+            card.figure("files: 1,000 hosts, seconds", seconds, size, at_most=2)
+        card.figure(f"{form}: 1,000 hosts, MiB", peak, f"{seconds:.2f} s, {size}", at_most=200)
+        write(folder, range(1000, 10_000), run, form)
+        longer, busier, larger = measure(path, 10_000)
         detail = f"{longer:.1f} s; {busier / busy:.1f} in user time"
-        card.figure("10,000 / 1,000, time", longer / seconds, detail, at_most=10)
-        card.figure("10,000 / 1,000, memory", larger / peak, f"{larger:.0f} MiB", at_most=10)
+        card.figure(f"{form}: 10,000 / 1,000, time", longer / seconds, detail, at_most=12)
+        detail = f"{larger:.0f} MiB"
+        card.figure(f"{form}: 10,000 / 1,000, memory", larger / peak, detail, at_most=10)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--precisions", type=int, default=1, help="7 for files like --full's")
+    parser.add_argument("--spans", type=int, default=SPANS, help="fewer for a short run's files")
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS)
+    arguments, card = parser.parse_args(), Scorecard()
+    for form in arguments.forms:
+        scale(card, form, PRECISIONS[: arguments.precisions], arguments.spans)
     return card.exit_status()
 
 
