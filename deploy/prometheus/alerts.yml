@@ -97,3 +97,32 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} {{ $labels.device }} is slowed down most of the time ({{ $labels.reason }})"
           description: Check its cooling and its power supply.
+
+  # For the text file of `accelkit check --prometheus`.
+  - name: accelkit-check
+    rules:
+      - alert: AccelkitCheckFailed
+        expr: accelkit_check_verdict{verdict="fail"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} failed its {{ $labels.level }} check"
+          description: The metric accelkit_check_finding has the codes, and `accelkit check` the remedies.
+
+      - alert: AccelkitCheckInconclusive
+        expr: accelkit_check_verdict{verdict="inconclusive"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.level }} check of {{ $labels.instance }} stays inconclusive"
+          description: Something keeps the node from being checked. `accelkit check` says what.
+
+      # The passive check runs on a timer, and the others only with jobs.
+      - alert: AccelkitCheckStale
+        expr: >-
+          time() - max by (instance) (accelkit_check_timestamp_seconds) > 1800
+          and on (instance) accelkit_check_verdict{level="passive"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has not been checked for half an hour"
+          description: Its last verdict is old. See `systemctl status accelkit-check.timer`.

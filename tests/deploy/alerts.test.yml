@@ -181,3 +181,51 @@ tests:
             exp_annotations:
               summary: n1 nvidia:0 is slowed down most of the time (thermal)
               description: Check its cooling and its power supply.
+
+  - name: a check fails, and another is inconclusive for a moment
+    interval: 1m
+    input_series:
+      - {series: 'accelkit_check_verdict{instance="n1", level="passive", verdict="fail"}', values: 0x10 1x10}
+      - {series: 'accelkit_check_verdict{instance="n2", level="passive", verdict="inconclusive"}', values: 1x10 0x10}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 10m, exp_samples: []}
+    alert_rule_test:
+      - alertname: AccelkitCheckFailed
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, level: passive, verdict: fail}
+            exp_annotations:
+              summary: n1 failed its passive check
+              description: The metric accelkit_check_finding has the codes, and `accelkit check` the remedies.
+
+  - name: a check stays inconclusive
+    interval: 1m
+    input_series:
+      - {series: 'accelkit_check_verdict{instance="n1", level="short", verdict="inconclusive"}', values: 1x20}
+      - {series: 'accelkit_check_verdict{instance="n2", level="short", verdict="inconclusive"}', values: 0x20}
+    alert_rule_test:
+      - alertname: AccelkitCheckInconclusive
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, level: short, verdict: inconclusive}
+            exp_annotations:
+              summary: The short check of n1 stays inconclusive
+              description: Something keeps the node from being checked. `accelkit check` says what.
+
+  - name: a timer has stopped, and another node has had no job for a while
+    interval: 1m
+    input_series:
+      - {series: 'accelkit_check_timestamp_seconds{instance="n1"}', values: 0x50}
+      - {series: 'accelkit_check_verdict{instance="n1", level="passive", verdict="pass"}', values: 1x50}
+      - {series: 'accelkit_check_timestamp_seconds{instance="n2"}', values: 0x50}
+      - {series: 'accelkit_check_verdict{instance="n2", level="short", verdict="pass"}', values: 1x50}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 35m, exp_samples: []}
+    alert_rule_test:
+      - alertname: AccelkitCheckStale
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations:
+              summary: n1 has not been checked for half an hour
+              description: Its last verdict is old. See `systemctl status accelkit-check.timer`.

@@ -1,5 +1,6 @@
 """Kubernetes' real control plane on loopback, with a stand-in for the kubelets."""
 
+import http.client
 import http.server
 import json
 import os
@@ -67,13 +68,22 @@ class Cluster:
     def get(self, *args):
         return json.loads(self.kubectl("get", *args, "-o", "json"))["items"]
 
-    def install(self, name, level, values, status=0):
+    def patch(self, path, change, token):
+        """The server's answer, also if it refuses."""
+        context = ssl.create_default_context(cafile=self.folder / "certificate")
+        connection = http.client.HTTPSConnection(urlparse(SERVER).netloc, context=context)
+        kind = "application/strategic-merge-patch+json"
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": kind}
+        connection.request("PATCH", path, json.dumps(change), headers)
+        return connection.getresponse().read().decode()
+
+    def install(self, name, level, values, *flags):
         """Into a new namespace, which admits only the pods of this Pod Security level."""
         label = {"pod-security.kubernetes.io/enforce": level}
         self.create("Namespace", {"name": name, "labels": label})
         values = f"image.repository=registry.example/accelkit,{values}"
         install = ["helm", "install", name, CHART, "-n", name, "--set", values]
-        return run(*install, env=self.env, status=status)
+        return run(*install, *flags, env=self.env)
 
     def create(self, kind, metadata, **fields):
         made = {"apiVersion": "v1", "kind": kind, "metadata": metadata} | fields

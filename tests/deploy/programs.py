@@ -27,7 +27,7 @@ def run(*command, status=0, **options):
 
 def until(what, look):
     """The first true answer. A server that is starting may refuse at first."""
-    deadline, last = time.monotonic() + 120, None
+    deadline, last = time.monotonic() + 90, None
     while time.monotonic() < deadline:
         try:
             if last := look():

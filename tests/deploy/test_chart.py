@@ -115,6 +115,58 @@ def test_other_vendors_get_their_resources_with_the_least_privilege(
     assert vendor == "intel" or cluster.run_pod(pods[0]) == 0
 
 
+@pytest.fixture(scope="module")
+def detector(cluster):
+    """Its pod on the node d1, whose specification was learnt from the same node."""
+    for node in ("d1", "d2"):
+        cluster.add_node(node, "detected", {})
+    spec = cluster.folder / "spec.toml"
+    node = cluster.nodes["d1"]
+    spec.write_text(
+        run(*cluster.image.command(["check", "--learn"], env=node.env, mounts=node.mounts))
+    )
+    values = "nodeSelector.detected=true,monitor.enabled=false,detector.enabled=true"
+    cluster.install("detect", "restricted", values, f"--set-file=detector.spec={spec}")
+    return cluster.scheduled("detect", "detector", 2)["d1"]
+
+
+def test_plugin_exits_as_the_detector_expects_of_each_condition(cluster, detector, tmp_path):
+    [config] = cluster.get("configmaps", "-n", "detect", "-l", "app.kubernetes.io/name=accelkit")
+    for name, text in config["data"].items():
+        (tmp_path / name).write_text(text)
+    tmp_path.chmod(0o755)
+    plugin = json.loads(config["data"]["plugin.json"])
+    [rule], [condition] = plugin["rules"], plugin["conditions"]
+    assert rule["condition"] == condition["type"]
+    assert rule["path"] == json.loads(cluster.image.config)["process"]["args"][0]
+    command = cluster.command(detector, rule["args"], {"/etc/accelkit": tmp_path})
+    # The detector takes 0 as False, 1 as True, and all else as Unknown.
+    assert len(run(*command).splitlines()) == 1
+    cluster.nodes["d1"].set("nvidia/1/power_limit", 500_000)
+    assert "nvidia:1" in run(*command, status=1).splitlines()[0]
+    (tmp_path / "spec.toml").write_text("misspelt = 1")
+    assert "misspelt" in run(*command, status=2)
+
+
+def test_detector_may_set_its_own_nodes_condition_and_little_else(cluster, detector):
+    account, pod = detector["spec"]["serviceAccountName"], detector["metadata"]["name"]
+    bound = ["--bound-object-kind=Pod", f"--bound-object-name={pod}"]
+    token = cluster.kubectl("create", "token", account, "-n", "detect", *bound).strip()
+
+    def set_condition(node):
+        """As the detector does. kubectl would ask to read the status first."""
+        status = {"status": {"conditions": [{"type": "GPUProblem", "status": "True"}]}}
+        return cluster.patch(f"/api/v1/nodes/{node}/status", status, token)
+
+    until("the policy holds", lambda: "only its own node" in set_condition("d2"))
+    set_condition("d1")
+    user = f"--token={token}"
+    assert "GPUProblem" in cluster.kubectl(user, "get", "node", "d1", "-o", "json")
+    for request in ["create events -n default", "patch nodes", "get secrets -n detect"]:
+        cluster.kubectl(user, "auth", "can-i", *request.split(), status=1)
+    cluster.kubectl(user, "auth", "can-i", "create", "events", "-n", "detect")
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [

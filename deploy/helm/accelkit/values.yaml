@@ -52,3 +52,15 @@ monitor:
   podMonitor:
     enabled: false
     labels: {}
+
+# node-problem-detector, with `accelkit check` as its one plugin. It sees the GPUs as `monitor` does.
+detector:
+  enabled: false
+  image: registry.k8s.io/node-problem-detector/node-problem-detector:v1.36.0
+  # The node's condition: True if the check fails, and Unknown if it is inconclusive.
+  condition: GPUProblem
+  interval: 2m
+  # What `accelkit check --learn` printed. Give it with --set-file.
+  spec: ""
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
