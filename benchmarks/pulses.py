@@ -24,7 +24,8 @@ def main() -> int:
     for edge in ("rising", "falling"):
         medians = [period[edge]["median_microseconds"] for period in periods]
         worst = max(period[edge]["worst_microseconds"] for period in periods)
-        detail = f"µs; {len(periods)} periods {min(medians):.3g}-{max(medians):.3g}, worst {worst:.0f}"
+        spread = f"{min(medians):.3g}-{max(medians):.3g}"
+        detail = f"µs; {len(periods)} periods {spread}, worst {worst:.0f}"
         card.figure(f"{edge} edges", statistics.median(medians), detail, at_most=100)
     return card.exit_status()
 

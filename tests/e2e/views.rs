@@ -60,6 +60,9 @@ fn settle(value: &mut Value) {
                 fields["value"] = fixed[speed].clone();
                 fields["samples"] = json!([fixed[speed], fixed[speed]]);
             }
+            if fields.get("test").is_some_and(|test| test == "pulse") {
+                fields["checked"] = 2.into();
+            }
             for (name, field) in fields {
                 match fixed.get(name) {
                     Some(value) if !field.is_null() => field.clone_from(value),

@@ -58,8 +58,8 @@ pub(super) fn legend(run: &Run) -> String {
 }
 
 /// A test that passed shows its speed.
-pub(super) fn by_tests(run: &Run, findings: &[Finding]) -> Sheet {
-    let labels = labels(run);
+pub(super) fn by_tests(run: &Run, findings: &[Finding], left_out: &[&str]) -> Sheet {
+    let labels: Vec<_> = labels(run).into_iter().filter(|it| !left_out.contains(it)).collect();
     let test = |result: &Outcome| match result.own().verdict {
         Verdict::Pass => Cell::from(speed(result).map_or_else(|| "pass".to_owned(), three_digits)),
         Verdict::Inconclusive => Cell::toned("?", Tone::Doubt),
@@ -95,6 +95,8 @@ pub(super) fn by_tests(run: &Run, findings: &[Finding]) -> Sheet {
         Narrow::Drop("Busy"),
         Narrow::Drop("Power"),
         Narrow::Drop("Temp"),
+        Narrow::Drop("collective"),
+        Narrow::Drop("pulse"),
     ])
 }
 

@@ -12,6 +12,7 @@ mod page;
 mod pulses;
 mod saved;
 mod summary;
+mod teamwork;
 
 pub use conclusion::last_line;
 pub use page::problem_to_html;

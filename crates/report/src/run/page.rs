@@ -27,7 +27,7 @@ impl Presentable for Run {
             page.sheets.push(figures(&self.measurements));
             return page;
         }
-        let grid = grid::by_tests(self, &findings);
+        let grid = grid::by_tests(self, &findings, &[]);
         let caption = [summary::key(self)].into_iter().chain(summary::skipped_tests(self));
         page.sheets.push(grid.captioned(caption.collect::<Vec<_>>().join(" ")));
         if let Some(pulses) = &self.pulses {

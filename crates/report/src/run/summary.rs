@@ -6,15 +6,15 @@ use accelkit_model::{Code, Outcome, Run, Verdict, describe, id_ranges};
 use console::style;
 
 use super::findings::{self, Finding, Level};
-use super::{collectives, conclusion, evidence, grid, links, pulses};
-use crate::page::Sheet;
+use super::{conclusion, evidence, grid, teamwork};
 use crate::phrases::covered;
 use crate::{Layout, three_digits};
 
 pub(super) fn burn(run: &Run, layout: Layout) -> String {
     let findings = findings::of(run, layout.details);
-    let mut blocks = vec![results(run, &findings, layout)];
-    blocks.extend(teamwork(run, layout));
+    let (summed_up, words): (Vec<_>, Vec<_>) = teamwork::summed_up(run, layout).into_iter().unzip();
+    let mut blocks = vec![results(run, &findings, (&summed_up, &words), layout)];
+    blocks.extend(teamwork::blocks(run, &summed_up, layout));
     let shows_evidence =
         |results: &[Outcome]| layout.details || evidence::verdict(results) == Verdict::Fail;
     if run.by_device().any(shows_evidence) {
@@ -51,9 +51,19 @@ pub(super) fn burn(run: &Run, layout: Layout) -> String {
     blocks.iter().map(|block| block.join("\n")).collect::<Vec<_>>().join("\n\n")
 }
 
-fn results(run: &Run, findings: &[Finding], layout: Layout) -> Vec<String> {
+/// The tests that are `summed_up` have their `words` in place of a column.
+fn results(
+    run: &Run,
+    findings: &[Finding],
+    (summed_up, words): (&[&str], &[String]),
+    layout: Layout,
+) -> Vec<String> {
     let is_whole = layout.details || grid::labels(run).len() == 1;
-    let sheet = if is_whole { grid::whole(run, findings) } else { grid::by_tests(run, findings) };
+    let sheet = if is_whole {
+        grid::whole(run, findings)
+    } else {
+        grid::by_tests(run, findings, summed_up)
+    };
     let mut prose = match is_whole {
         true => {
             let of_precisions = run.skipped.iter().filter(|it| it.precision.is_some());
@@ -67,7 +77,8 @@ fn results(run: &Run, findings: &[Finding], layout: Layout) -> Vec<String> {
             });
             run.by_device().map(|results| device_line(run, results)).chain(skipped).collect()
         }
-        false => vec![key(run)],
+        false if words.is_empty() => vec![key(run)],
+        false => vec![format!("{} Passed too: {}.", key(run), words.join(", "))],
     };
     prose.extend(skipped_tests(run));
     let unapplied: BTreeSet<_> = run.unapplied.iter().map(|rule| rule.code).collect();
@@ -108,23 +119,6 @@ pub(super) fn skipped_tests(run: &Run) -> Vec<String> {
         format!("{} {test}: skipped: {reason}.", id_ranges::compress(ids))
     };
     all.into_iter().map(line).collect()
-}
-
-/// The blocks of the tests in which the devices worked together.
-fn teamwork(run: &Run, layout: Layout) -> Vec<Vec<String>> {
-    let block = |sheet: Option<Sheet>, prose: String| {
-        let table = sheet.map(|sheet| sheet.to_text(layout).trim_end().to_owned());
-        table.into_iter().chain([layout.paragraph("", 2, &prose)]).collect()
-    };
-    let matrices = run.links.iter().flat_map(links::matrices).enumerate();
-    let shown = matrices
-        .filter(|(at, it)| layout.details || (*at == 0 && it.size() <= links::MOST_LEGIBLE));
-    let pulses = run.pulses.iter().filter_map(|it| {
-        Some(block(layout.details.then(|| pulses::sheet(it)), pulses::sentence(it)?))
-    });
-    let sheets = shown.map(|(_, it)| (it.sheet(), it.legend()));
-    let sheets = sheets.chain(collectives::sheets(run, layout.details));
-    sheets.map(|(sheet, legend)| block(Some(sheet), legend)).chain(pulses).collect()
 }
 
 pub(super) fn lines(finding: &Finding, indent: &str, layout: Layout) -> Vec<String> {

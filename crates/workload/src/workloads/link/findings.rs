@@ -180,7 +180,7 @@ fn blame_slow(team: &mut Team<'_, '_>, record: &Record<'_>, counters: &[LinkCoun
 
 /// Its speed to and from the host, and the median of those to other devices.
 fn measurements(record: &Record<'_>, id: DeviceId) -> Vec<Measurement> {
-    let measure = |(operation, is_wanted): (&str, &dyn Fn(&LinkPath) -> bool)| {
+    let measure = |operation: &str, is_wanted: &dyn Fn(&LinkPath) -> bool| {
         let all = record.paths.iter().zip(&record.evidence);
         let own: Vec<_> =
             all.filter(|(it, _)| it.traffic == Traffic::Alone && is_wanted(it)).collect();
@@ -194,12 +194,12 @@ fn measurements(record: &Record<'_>, id: DeviceId) -> Vec<Measurement> {
         let figure = (median(rates())?, "GB/s", Better::Higher);
         Some(Measurement { samples, ..Measurement::new(TEST, id, params, figure) })
     };
-    let kinds: [(_, &dyn Fn(&LinkPath) -> bool); 3] = [
-        ("host-to-device", &|it| (it.from, it.to) == (None, Some(id))),
-        ("device-to-host", &|it| (it.from, it.to) == (Some(id), None)),
-        ("device-to-device", &|it| it.from == Some(id) && it.to.is_some()),
+    let all = [
+        measure("host-to-device", &|it| (it.from, it.to) == (None, Some(id))),
+        measure("device-to-host", &|it| (it.from, it.to) == (Some(id), None)),
+        measure("device-to-device", &|it| it.from == Some(id) && it.to.is_some()),
     ];
-    kinds.into_iter().filter_map(measure).collect()
+    all.into_iter().flatten().collect()
 }
 
 /// A note for each reason why copies passed through the host.
