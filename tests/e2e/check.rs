@@ -189,6 +189,21 @@ mod heavy {
     }
 
     #[test]
+    fn short_level_fails_a_copy_that_is_wrong_and_not_one_that_is_slow() {
+        let Some(host) = idle(3) else { return };
+        // Its copies are large enough for a burn to judge their speed.
+        let line = "check --level short --tests link -s 2048";
+        host.set("nvidia/1/from_host", "5000");
+        assert_eq!(findings(&host.json(line, 0)), json!([]));
+        assert_mentions(host.run("burn --tests link -s 2048 -i 1").out, &["slow-link"]);
+        host.set("nvidia/2/to_host", "50000 zeros");
+        assert_eq!(
+            findings(&host.json("check --level short --tests link", 1)),
+            json!(["bad-transfer nvidia:2 fail"])
+        );
+    }
+
+    #[test]
     fn device_that_others_use_is_neither_loaded_nor_failed_nor_passed() {
         let Some(host) = idle(3) else { return };
         host.set("nvidia/0/processes", "4242 536870912");
