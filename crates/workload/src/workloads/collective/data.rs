@@ -2,7 +2,8 @@
 //!
 //! An element is ±2ᵉ·(a + b·(rank + 1)), where all but the rank follow from its position. The bounds
 //! on a and b keep every partial sum an integer below 2²⁴ times that power, so fp32 adds the ranks
-//! exactly in any order. The sign and the power are there to move every bit.
+//! exactly in any order. That leaves the lowest bits at zero, so now and then one rank alone has a
+//! number, of all 24 bits. The sign and the power move the rest.
 
 use std::ops::Range;
 
@@ -12,6 +13,8 @@ use crate::random::Key;
 
 /// Inputs repeat after this many elements: a prime, so that a misplaced chunk does not look right.
 const PERIOD: usize = 65_521;
+/// One element in so many is zero on all ranks but one.
+const SOLO: usize = 7;
 /// Successive operations read the input from successive offsets, so each has another answer.
 pub(super) const TURNS: usize = 3;
 pub(super) const TURN_BYTES: usize = 256;
@@ -33,17 +36,23 @@ impl Data {
     pub(super) fn new(seed: u64, ranks: usize) -> Self {
         let (key, n) = (Key::new(seed).child("collective"), ranks as u64);
         let (most_a, most_b) = ((1 << 23) / n, (1 << 23) / (n * (n + 1) / 2));
-        let tile = |(count, weight): (u64, u64)| {
-            let element = |index| {
+        let tile = |rank: Option<u64>| {
+            let (count, weight) = rank.map_or((n, n * (n + 1) / 2), |rank| (1, rank + 1));
+            let element = |index: usize| {
                 let draw = |which, bound| key.below(4 * index + which, bound);
-                let whole = count * draw(0, most_a) + weight * (1 + draw(1, most_b - 1));
+                let whole = match rank {
+                    _ if !index.is_multiple_of(SOLO) => {
+                        count * draw(0, most_a) + weight * (1 + draw(1, most_b - 1))
+                    }
+                    Some(rank) if rank != draw(0, n) => 0,
+                    _ => 1 << 23 | draw(1, 1 << 23),
+                };
                 let scale = (draw(2, 2) << 31) | ((27 + draw(3, 200)) << 23);
                 (whole as f32 * f32::from_bits(scale as u32)).to_le_bytes()
             };
             (0..PERIOD).flat_map(element).collect()
         };
-        let terms = (1..=n).map(|weight| (1, weight)).chain([(n, n * (n + 1) / 2)]);
-        Self { tiles: terms.map(tile).collect() }
+        Self { tiles: (0..n).map(Some).chain([None]).map(tile).collect() }
     }
 
     pub(super) fn input(&self, rank: usize, Range { start, end }: Range<usize>) -> Stretch<'_> {
@@ -112,15 +121,16 @@ mod tests {
             for (index, sum) in sums.into_iter().enumerate() {
                 let terms = inputs.iter().map(|input| input[index]);
                 assert_eq!([terms.clone().sum::<f32>(), terms.rev().sum()], [sum; 2]);
-                assert!(sum.is_normal() && inputs[0][index] != inputs[1][index]);
+                let is_solo = ((index + TURN_BYTES / 4) % PERIOD).is_multiple_of(SOLO);
+                assert!(sum.is_normal() && (is_solo || inputs[0][index] != inputs[1][index]));
             }
         }
     }
 
     #[test]
     fn every_bit_of_an_element_takes_both_values() {
-        let words = values(&[Data::new(1, 8).input(3, 0..4096)]).into_iter().map(f32::to_bits);
+        let words = values(&[Data::new(1, 8).input(3, 0..1 << 16)]).into_iter().map(f32::to_bits);
         let seen = words.fold([0, 0], |[ones, zeros], word| [ones | word, zeros | !word]);
-        assert_eq!(seen.map(|bits| bits >> 1), [u32::MAX >> 1; 2]);
+        assert_eq!(seen, [u32::MAX; 2]);
     }
 }
