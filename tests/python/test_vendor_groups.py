@@ -157,7 +157,8 @@ def test_torchs_tensors_stay_on_their_gpus(with_library, with_torch, tmp_path):
     for name in ["stand_in/gpu_arrays.py", "scripts/torch_on_simulator.py"]:
         shutil.copy(Path(__file__).parent / name, tmp_path)
     code = f"""
-    import runner, torch_on_simulator as sim
+    import runner, torch_on_simulator as sim, warnings
+    warnings.simplefilter("ignore")
     def add(store):
         import torch
         group, host = ak.ProcessGroup(store, ak.current().rank, 2), torch.arange(6.0).bfloat16()
@@ -166,7 +167,10 @@ def test_torchs_tensors_stay_on_their_gpus(with_library, with_torch, tmp_path):
     runners = ak.spawn("nvidia", visibility="own", setup=sim.install).start(runner.Runner)
     print(runners.run(add, ak.FileStore({str(tmp_path / "store")!r})).result())
     """
-    found = python(code, interpreter=with_torch, PYTHONPATH=str(tmp_path), STAND_IN_BUILD="cuda")
+    # The first copy in a process is the one that is used, and torch brings the real one.
+    simulated = os.environ["LD_LIBRARY_PATH"].partition(":")[0] + "/libnccl.so.2"
+    variables = {"LD_PRELOAD": simulated, "NCCL_SOCKET_IFNAME": "lo", "STAND_IN_BUILD": "cuda"}
+    found = python(code, interpreter=with_torch, PYTHONPATH=str(tmp_path), **variables)
     assert found == repr([("nccl", [], True)] * 2)
 
 
