@@ -8,8 +8,10 @@
 // An item loads this many words before it looks at any, which keeps the memory busy.
 #define BATCH 8
 
+// An even spread stands for the next odd one, in a pattern whose words are not mixed.
 FUNCTION u64 pattern_word(u64 index, u64 spread, u64 mask) {
-    u64 x = index * spread;
+    u64 x = index * (spread | 1);
+    if (!(spread & 1)) return x ^ mask;
     x = (x ^ (x >> 32)) * spread;
     return x ^ (x >> 32) ^ mask;
 }
@@ -27,9 +29,17 @@ pattern(GLOBAL u64 *data, u64 offset, u64 first, u64 spread, u64 mask, u64 check
     }
     ROLLED for (u32 at = 0; at < GRANULE_WORDS; at += BATCH * ITEMS) {
         u64 wrong[BATCH], any = 0;
-        UNROLL for (u32 i = 0; i < BATCH; i++) {
-            wrong[i] = words[at + i * ITEMS] ^ pattern_word(first + at + i * ITEMS, spread, mask);
-            any |= wrong[i];
+        if (spread & 1) {
+            UNROLL for (u32 i = 0; i < BATCH; i++) {
+                wrong[i] = words[at + i * ITEMS] ^ pattern_word(first + at + i * ITEMS, spread, mask);
+                any |= wrong[i];
+            }
+        } else {
+            const u64 step = spread | 1, position = (first + at) * step;
+            UNROLL for (u32 i = 0; i < BATCH; i++) {
+                wrong[i] = words[(u64)at + i * ITEMS] ^ (position + i * ITEMS * step) ^ mask;
+                any |= wrong[i];
+            }
         }
         if (!any) continue;
         // Memory is not read again, because a passing fault would be gone.

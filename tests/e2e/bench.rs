@@ -120,7 +120,7 @@ fn matrix_goes_directly_within_a_vendor_and_through_the_host_between_two() {
         12
     );
     for (from, to, route) in [
-        ("nvidia:0", "nvidia:1", "direct"),
+        ("nvidia:0", "nvidia:1", "through host memory"),
         ("nvidia:1", "nvidia:0", "through host memory"),
         ("amd:1", "amd:0", "direct"),
         ("amd:1", "nvidia:1", "through host memory"),

@@ -26,14 +26,17 @@ fn full_runs_everything_and_ends_with_what_a_return_request_needs() {
     host.set("nvidia/1/stuck", "0x4000 5 1");
     let ended = host.run(&format!("{FULL} -o run.json --details")).expect(1);
     let run = host.read_json("run.json").unwrap();
-    let each = json!([null, "fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"]);
+    let results = run["results"].as_array().unwrap()[10..].iter();
     assert_eq!(
-        column(&run["results"], "precision").as_array().unwrap()[8..],
-        each.as_array().unwrap()[..]
+        Vec::from_iter(results.map(|it| it["precision"].as_str().or(it["test"].as_str()).unwrap())),
+        ["memory", "fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8", "link", "pulse"]
     );
-    assert_eq!(verdicts(&run).to_string().matches("pass").count(), 15);
+    assert_eq!(column(&run["skipped"], "test"), json!(["collective", "collective"]));
+    // The bad bit spoils the card's copies too, and not its partner's verdict.
+    assert_eq!(verdicts(&run).to_string().matches("pass").count(), 18);
+    assert_eq!(run["results"][18]["code"], "bad-memory");
     assert_has(
-        &run["results"][8],
+        &run["results"][10],
         json!({"verdict": "fail", "device.serial": "1650012", "device.firmware": "96.00.74.00.01"}),
     );
     let (good, bad) = ended.out.split_once("nvidia:1 NVIDIA H100 80GB HBM3: FAIL").unwrap();

@@ -99,7 +99,8 @@ fn killed_parent_leaves_no_worker_no_pass_and_no_stray_file() {
     let run = host.read_json("run.json").unwrap();
     assert_eq!([&run["verdict"], &run["results"][0]["verdict"]], ["inconclusive"; 2]);
     assert!(run["finished"].is_null());
-    assert_eq!(host.path("").read_dir().unwrap().count(), 2);
+    // The third is the journal's folder.
+    assert_eq!(host.path("").read_dir().unwrap().count(), 3);
 }
 
 #[test]

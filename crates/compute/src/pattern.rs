@@ -1,4 +1,4 @@
-//! What the memory test writes: a different 64-bit word for every index.
+//! What the memory test and the link test write: a different 64-bit word for every index.
 //!
 //! `kernels/pattern.c` is the same function for devices.
 
@@ -14,7 +14,8 @@ pub(crate) const REPORT_BYTES: usize = 8 + 16 * MAX_LOCATED;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pattern {
-    /// Odd, which makes the pattern a bijection.
+    /// With its lowest bit set it is odd, which makes the pattern a bijection. That bit itself says
+    /// whether the words are mixed.
     pub(crate) spread: u64,
     pub(crate) mask: u64,
 }
@@ -35,50 +36,75 @@ impl Pattern {
         Self { spread: spread | 1, mask }
     }
 
+    /// As `random`, but each word is the last plus a constant, before the mask. With no
+    /// multiplication to do, one core checks it as fast as it could copy it.
+    pub fn stepped(step: u64, mask: u64) -> Self {
+        Self { spread: step & !1, mask }
+    }
+
+    fn step(self) -> u64 {
+        self.spread | 1
+    }
+
+    fn is_mixed(self) -> bool {
+        self.spread & 1 == 1
+    }
+
     pub fn inverted(self) -> Self {
         Self { mask: !self.mask, ..self }
     }
 
     #[inline(always)]
     pub fn word(self, index: u64) -> u64 {
-        self.next(&mut index.wrapping_mul(self.spread))
+        self.next(&mut index.wrapping_mul(self.step()), self.is_mixed())
     }
 
-    /// `position` is an index times `spread`. Adding to it saves a multiplication for each word.
+    /// `position` is an index times the step. Adding to it saves a multiplication for each word.
     #[inline(always)]
-    fn next(self, position: &mut u64) -> u64 {
-        let word = fold(fold(*position).wrapping_mul(self.spread)) ^ self.mask;
-        *position = position.wrapping_add(self.spread);
-        word
+    fn next(self, position: &mut u64, is_mixed: bool) -> u64 {
+        let word =
+            if is_mixed { fold(fold(*position).wrapping_mul(self.step())) } else { *position };
+        *position = position.wrapping_add(self.step());
+        word ^ self.mask
     }
 
     /// The index at which the pattern has this word.
     pub fn index_of(self, word: u64) -> u64 {
         // Each of Newton's steps doubles the right bits, from three.
-        let refine = |it: u64, _| it.wrapping_mul(2u64.wrapping_sub(self.spread.wrapping_mul(it)));
-        let inverse = (0..5).fold(self.spread, refine);
-        fold(fold(word ^ self.mask).wrapping_mul(inverse)).wrapping_mul(inverse)
+        let refine = |it: u64, _| it.wrapping_mul(2u64.wrapping_sub(self.step().wrapping_mul(it)));
+        let inverse = (0..5).fold(self.step(), refine);
+        let word = word ^ self.mask;
+        (if self.is_mixed() { fold(fold(word).wrapping_mul(inverse)) } else { word })
+            .wrapping_mul(inverse)
     }
 
     /// Writes host memory whose first word has the index `first`.
     #[inline(always)]
     pub(crate) fn fill(self, bytes: &mut [u8], first: u64) {
-        let mut position = first.wrapping_mul(self.spread);
+        let mut position = first.wrapping_mul(self.step());
         for word in bytes.as_chunks_mut().0 {
-            *word = self.next(&mut position).to_le_bytes();
+            *word = self.next(&mut position, self.is_mixed()).to_le_bytes();
         }
     }
 
     /// Reads each word of host memory once, because a passing fault would not show twice.
     #[inline(always)]
     pub(crate) fn check(self, bytes: &[u8], first: u64) -> Mismatches {
+        match self.is_mixed() {
+            true => self.compare::<true>(bytes, first),
+            false => self.compare::<false>(bytes, first),
+        }
+    }
+
+    #[inline(always)]
+    fn compare<const IS_MIXED: bool>(self, bytes: &[u8], first: u64) -> Mismatches {
         const BATCH: usize = 64;
         let (mut found, mut wrong) = (Mismatches::default(), [0; BATCH]);
         for (batch, words) in bytes.as_chunks().0.as_chunks::<BATCH>().0.iter().enumerate() {
             let (first, mut any) = (first + (batch * BATCH) as u64, 0);
-            let mut position = first.wrapping_mul(self.spread);
+            let mut position = first.wrapping_mul(self.step());
             for at in 0..BATCH {
-                wrong[at] = u64::from_le_bytes(words[at]) ^ self.next(&mut position);
+                wrong[at] = u64::from_le_bytes(words[at]) ^ self.next(&mut position, IS_MIXED);
                 any |= wrong[at];
             }
             if any != 0 {
@@ -149,6 +175,8 @@ mod tests {
         for seed in 1..1000 {
             let (pattern, index) = (Pattern::random(mix(seed), mix(!seed)), mix(seed << 20));
             assert_eq!(pattern.index_of(pattern.word(index)), index);
+            let stepped = Pattern::stepped(mix(seed), mix(!seed));
+            assert_eq!(stepped.index_of(stepped.word(index)), index);
             assert_eq!(pattern.inverted().word(index), !pattern.word(index));
             assert_eq!(Pattern::address(0).word(index), index);
         }

@@ -39,9 +39,14 @@ pub fn digests(backend: &mut dyn Backend, longest: usize) -> Checked {
 
 /// A pattern is written in its place, and wrong words are counted and located.
 pub fn patterns(backend: &mut dyn Backend) -> Checked {
+    pattern(backend, Pattern::random(mix(1), mix(2)))?;
+    pattern(backend, Pattern::stepped(mix(3), mix(4)))
+}
+
+fn pattern(backend: &mut dyn Backend, pattern: Pattern) -> Checked {
     const FIRST: u64 = 5 << 32;
     let (frame, words) = (backend.allocate(4 * GRANULE)?, GRANULE as u64 / 4);
-    let (region, pattern) = (frame.part(GRANULE, 2 * GRANULE), Pattern::random(mix(1), mix(2)));
+    let region = frame.part(GRANULE, 2 * GRANULE);
     backend.fill(region, pattern, FIRST)?;
     let expected = (FIRST..FIRST + words).flat_map(|index| pattern.word(index).to_le_bytes());
     let margin = vec![0xFF; GRANULE];

@@ -73,7 +73,7 @@ impl Checker {
     /// The host's is the same in every order.
     fn pattern(&self, order: u64, from: Option<usize>) -> Pattern {
         let key = self.key.child(&from.map_or_else(String::new, |end| format!("{order} {end}")));
-        Pattern::random(key.word(0), key.word(1))
+        Pattern::stepped(key.word(0), key.word(1))
     }
 
     /// `host_slot` is the copy's if that went to the host. Returns the damage.
