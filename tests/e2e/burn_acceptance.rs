@@ -29,12 +29,24 @@ fn full_runs_everything_and_ends_with_what_a_return_request_needs() {
     let results = run["results"].as_array().unwrap()[10..].iter();
     assert_eq!(
         Vec::from_iter(results.map(|it| it["precision"].as_str().or(it["test"].as_str()).unwrap())),
-        ["memory", "fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8", "link", "pulse"]
+        [
+            "memory",
+            "fp64",
+            "fp32",
+            "tf32",
+            "fp16",
+            "bf16",
+            "fp8",
+            "int8",
+            "link",
+            "collective",
+            "pulse"
+        ]
     );
-    assert_eq!(column(&run["skipped"], "test"), json!(["collective", "collective"]));
-    // The bad bit spoils the card's copies too, and not its partner's verdict.
+    assert_mentions(column(&run["skipped"], "test"), &["collective"]);
+    // The card's copies would be wrong too, and might be laid to its partner.
     assert_eq!(verdicts(&run).to_string().matches("pass").count(), 18);
-    assert_eq!(run["results"][18]["code"], "bad-memory");
+    assert_eq!(run["results"][18]["code"], "not-reached");
     assert_has(
         &run["results"][10],
         json!({"verdict": "fail", "device.serial": "1650012", "device.firmware": "96.00.74.00.01"}),

@@ -205,6 +205,18 @@ mod heavy {
     }
 
     #[test]
+    fn bad_memory_fails_its_card_and_no_link() {
+        let Some(host) = node(2) else { return };
+        for value in 0..2 {
+            host.set("nvidia/1/stuck", format!("0x4000 5 {value}"));
+            assert_eq!(
+                codes(&host.json(&format!("{QUICK} --seed 1"), 1)),
+                json!([null, "bad-memory"])
+            );
+        }
+    }
+
+    #[test]
     fn zeros_between_all_cards_fail_the_machine_and_no_card() {
         let Some(host) = h100s(3) else { return };
         for (from, to) in (0..3).flat_map(|from| (0..3).map(move |to| (from, to))) {

@@ -158,13 +158,26 @@ impl<'a> Supervised<'a> {
     }
 
     /// Goes on to its job in a team test, if it has one and its device is fit for that.
-    pub(crate) fn join_team(&mut self, test: &str) -> Option<(usize, &'a Task)> {
-        let mut faults = self.all_stats.iter().flat_map(|stats| &stats.faults);
-        if faults.any(|fault| fault.kind == FaultKind::Lost && fault.code != Some(Code::DeadLink)) {
+    pub(crate) fn join_team(
+        &mut self,
+        test: &str,
+        needs_memory: bool,
+    ) -> Option<(usize, &'a Task)> {
+        let faults = || self.all_stats.iter().flat_map(|stats| &stats.faults);
+        let has_bad_memory = faults().any(|fault| fault.code == Some(Code::BadMemory));
+        if faults().any(|it| it.kind == FaultKind::Lost && it.code != Some(Code::DeadLink)) {
             self.give_up(lost_elsewhere());
         }
         let job = self.jobs.iter().position(|task| task.workload.name() == test);
-        self.job = job.filter(|&job| !self.all_stats[job].closed)?;
+        let job = job.filter(|&job| !self.all_stats[job].closed)?;
+        if needs_memory && has_bad_memory {
+            let (stats, remedy) =
+                (&mut self.all_stats[job], "Run again once that fault is mended.");
+            stats.problem = Some(Problem::new(Code::NotReached, "its memory is bad", remedy));
+            stats.closed = true;
+            return None;
+        }
+        self.job = job;
         self.show_in_team(Stage::Starting, None);
         Some((self.job, self.jobs[self.job]))
     }

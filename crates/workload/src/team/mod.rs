@@ -28,6 +28,11 @@ pub(crate) trait TeamTest: Workload {
     /// Sets `completed` in the stats of each member that it has tested to the end. It returns soon
     /// after [`Team::is_interrupted`].
     fn conduct(&self, team: &mut Team<'_, '_>);
+
+    /// Whether a device with bad memory would make others look faulty, and so is left out.
+    fn exchanges_data(&self) -> bool {
+        true
+    }
 }
 
 /// What goes on reading the devices, and showing the run, while a test is conducted.
@@ -84,7 +89,7 @@ pub(crate) fn run<'w>(
     (watcher, findings): (&mut dyn Watcher, &mut Findings),
 ) -> Duration {
     let member = |(worker, own): (usize, &mut Supervised<'w>)| {
-        let (job, task) = own.join_team(test.name())?;
+        let (job, task) = own.join_team(test.name(), test.exchanges_data())?;
         Some(Member { device: own.device, placement: own.placement?, task, worker, job })
     };
     let members: Vec<_> = workers.iter_mut().enumerate().filter_map(member).collect();

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use accelkit_compute::GRANULE;
 use accelkit_device::available_memory_bytes;
-use accelkit_model::{LinkCounters, PathState, Reading, Readings, Traffic};
+use accelkit_model::{Fault, FaultKind, LinkCounters, PathState, Reading, Readings, Traffic};
 
 use super::crew::Crew;
 use super::protocol::{Order, Trouble};
@@ -25,7 +25,7 @@ struct Conductor<'t, 'a, 'w> {
     team: &'t mut Team<'a, 'w>,
     record: Record<'a>,
     crew: Option<Crew<'w>>,
-    /// The members that could not be opened, or whose paths are dead.
+    /// The members that could not be opened, or whose memory is bad or paths are dead.
     left_out: BTreeSet<usize>,
     orders: u64,
     published: Instant,
@@ -131,6 +131,12 @@ impl Conductor<'_, '_, '_> {
         first.ends().for_each(|member| team.stats(member).timed = true);
         let all = crew.run(team, &order, step.is_with_host());
         let has_fault = all.iter().any(|it| matches!(it.trouble, Some(Trouble::Fault(_))));
+        let ends = step.paths.iter().flat_map(|path| [path.from, path.to]);
+        let unsound = ends.zip(all.iter().flat_map(|it| it.has_bad_memory));
+        for member in unsound.filter_map(|(end, is_bad)| end.filter(|_| is_bad)) {
+            let fault = Fault::new(FaultKind::Memory, "its own memory did not hold a pattern");
+            team.stats(member).faults.extend(self.left_out.insert(member).then_some(fault));
+        }
         let is_news = has_fault || all.iter().any(|it| it.wrong > 0);
         if has_fault || !crew.is_ready() {
             self.crew = None;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use accelkit_compute::{
     Check, Error, GRANULE, HostPatterns, Microbench, Pattern, Pinned, Region, Remote, Transfer,
 };
-use accelkit_model::{Code, Fault, FaultKind, Problem};
+use accelkit_model::{Code, Fault, Problem};
 
 use super::damage::{Content, describe};
 use super::protocol::{End, Job, Path};
@@ -122,8 +122,9 @@ impl Endpoint {
         Err(JobError::Problem(Problem::new(Code::CheckerBlind, message, "Update its driver.")))
     }
 
-    /// Gives its source the order's pattern, and its slots one that no copy has.
-    pub(super) fn prepare(&mut self, order: u64) -> Result<(), JobError> {
+    /// Gives its source the order's pattern, and its slots one that no copy has. Returns whether the
+    /// source holds it.
+    pub(super) fn prepare(&mut self, order: u64) -> Result<bool, Error> {
         let pattern = self.checker.pattern(order, Some(self.number));
         let wiped = Content { pattern: pattern.inverted(), first: 0 };
         self.checker.earlier[0] = [Some(wiped); 2];
@@ -131,10 +132,19 @@ impl Endpoint {
             self.device.fill(slot, wiped.pattern, 0)?;
         }
         self.device.fill(self.source, pattern, 0)?;
-        if self.device.check(self.source, pattern, 0)?.count == 0 {
-            return Ok(());
+        Ok(self.device.check(self.source, pattern, 0)?.count == 0)
+    }
+
+    /// Whether every bit of its slots holds both values, which no link has a part in.
+    pub(super) fn has_sound_slots(&mut self) -> Result<bool, Error> {
+        let (pattern, mut wrong) = (self.checker.pattern(0, Some(self.number)), 0);
+        for slot in self.checker.slots {
+            for pattern in [pattern, pattern.inverted()] {
+                self.device.fill(slot, pattern, 0)?;
+                wrong += self.device.check(slot, pattern, 0)?.count;
+            }
         }
-        Err(Fault::new(FaultKind::Memory, "its own memory did not hold the pattern").into())
+        Ok(wrong == 0)
     }
 
     /// Whether it reaches another end's memory. A runtime that refuses can still stage the copies.

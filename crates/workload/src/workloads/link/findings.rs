@@ -48,7 +48,7 @@ pub(super) fn conclude(team: &mut Team<'_, '_>, record: &Record<'_>, counters: &
         if !own().any(|(path, _)| path.pair().is_some()) {
             let reason = match team.members[member].device.solitary {
                 true => "no process can see it beside another device",
-                false => "there is no other device",
+                false => "no other device takes part",
             };
             team.findings.skipped.push(Skipped {
                 device: site.id,

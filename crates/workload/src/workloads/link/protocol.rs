@@ -75,6 +75,8 @@ pub(super) struct Measured {
     /// How the first wrong copy arrived.
     pub damage: Option<Fault>,
     pub trouble: Option<Trouble>,
+    /// For the sender and the receiver: its memory does not hold what it writes there itself.
+    pub has_bad_memory: [bool; 2],
 }
 
 /// Why copying stopped.

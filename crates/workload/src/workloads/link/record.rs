@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use accelkit_model::{Code, DeviceId, Fault, LinkPath, PathState, Problem, Traffic, counted};
+use accelkit_model::{DeviceId, Fault, LinkPath, PathState, Problem, Traffic, counted};
 use accelkit_report::median;
 
 use super::protocol::{Measured, Path, Trouble};
@@ -66,6 +66,9 @@ impl<'a> Record<'a> {
         (path.direct, evidence.refusal) = (measured.direct.or(path.direct), measured.refusal);
         evidence.copy_seconds += measured.copy_seconds;
         (path.state, path.reason) = match (measured.damage, measured.trouble) {
+            _ if measured.has_bad_memory.contains(&true) => {
+                (PathState::Untested, Some("the memory at one of its ends is bad".to_owned()))
+            }
             (Some(damage), _) => {
                 let copies = if path.checked == 1 { "copy" } else { "copies" };
                 let verb = if path.wrong == 1 { "was wrong: it" } else { "were wrong: the first" };
@@ -77,12 +80,7 @@ impl<'a> Record<'a> {
                 (PathState::Wrong, Some(reason))
             }
             (None, Some(Trouble::Fault(fault))) => {
-                let state = if fault.code == Some(Code::BadMemory) {
-                    PathState::Wrong
-                } else {
-                    PathState::Dead
-                };
-                (state, Some(evidence.fault.insert(*fault).message.clone()))
+                (PathState::Dead, Some(evidence.fault.insert(*fault).message.clone()))
             }
             (None, Some(Trouble::Problem(problem))) => {
                 (PathState::Untested, Some(evidence.problem.insert(problem).message.clone()))

@@ -146,11 +146,8 @@ impl Rounds {
         let checks_apart = self.lanes.len() > 1 && self.lanes[0].path.to.is_none();
         self.busy[end].store(true, SeqCst);
         self.connect(endpoint, end);
-        if let Some((error, lane)) =
-            endpoint.prepare(self.order.number).err().zip(driven.or(landing))
-        {
-            self.fail(lane, 0, error);
-        }
+        let prepared = endpoint.prepare(self.order.number);
+        driven.or(landing).into_iter().for_each(|lane| self.note_memory(lane, end, &prepared));
         self.meet(end);
 
         let (began, mut timed, mut round, mut unchecked) = (Timer::start(), None, 0, None);
@@ -196,7 +193,24 @@ impl Rounds {
         if let Some((lane, landed)) = landing.zip(unchecked) {
             self.count_check(lane, round, endpoint.check(landed));
         }
+        let is_damaged = |lane: &&Lane| lane.path.to.is_some() && locked(&lane.measured).wrong > 0;
+        if let Some(lane) = landing.filter(is_damaged) {
+            self.note_memory(lane, end, &endpoint.has_sound_slots());
+        }
         self.busy[end].store(false, SeqCst);
+    }
+
+    /// For a moment at which no round is under way.
+    fn note_memory(&self, lane: &Lane, end: usize, is_sound: &Result<bool, Error>) {
+        match is_sound {
+            Ok(true) => {}
+            Ok(false) => {
+                locked(&lane.measured).has_bad_memory[usize::from(lane.path.to == Some(end))] =
+                    true;
+                self.count.fetch_min(0, SeqCst);
+            }
+            Err(error) => self.fail(lane, 0, error.clone()),
+        }
     }
 
     fn send(

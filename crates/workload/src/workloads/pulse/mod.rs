@@ -67,6 +67,10 @@ impl TeamTest for Pulse {
     fn conduct(&self, team: &mut Team<'_, '_>) {
         conduct::conduct(team);
     }
+
+    fn exchanges_data(&self) -> bool {
+        false
+    }
 }
 
 /// The largest, and so the hottest, product that fits into the shortest pulse.
