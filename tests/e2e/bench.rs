@@ -109,66 +109,6 @@ fn gpus_give_every_figure_with_its_share_of_a_sourced_peak() {
 }
 
 #[test]
-fn matrix_goes_directly_within_a_vendor_and_through_the_host_between_two() {
-    let Some(host) = nvidia(2).and_then(|host| amd_on(host, 7, 90402)) else { return };
-    host.set("nvidia/1/no_peers", "");
-    let out = host.run(&format!("bench bandwidth {SMALL} -o run.json")).expect(0).out;
-    assert_mentions(out, &["From \\ to  nvidia:0  nvidia:1", "*1.31"]);
-    let run = host.read_json("run.json").unwrap();
-    assert_eq!(
-        cases(&run, "measurements").iter().filter(|it| it.contains("device-to-device")).count(),
-        12
-    );
-    for (from, to, route) in [
-        ("nvidia:0", "nvidia:1", "through host memory"),
-        ("nvidia:1", "nvidia:0", "through host memory"),
-        ("amd:1", "amd:0", "direct"),
-        ("amd:1", "nvidia:1", "through host memory"),
-        ("nvidia:0", "amd:1", "through host memory"),
-    ] {
-        let case = format!("{from} bandwidth device-to-device {to}");
-        assert_eq!(find(&run, "results", &case)["algorithm"], route, "{case}");
-    }
-}
-
-#[test]
-fn opencl_devices_copy_to_each_other_and_say_that_they_have_no_priority() {
-    let Some(host) = pocl("pthread basic") else { return };
-    let run = host.json(&format!("bench -d opencl {SMALL} -p fp32"), 0);
-    assert_eq!(cases(&run, "measurements").len(), 2 * (1 + 7 + 3));
-    assert_eq!(
-        cases(&run, "skipped"),
-        [0, 1].map(|it| format!("opencl:{it} latency beside-busy high"))
-    );
-    assert_mentions(&run["warnings"], &["portable-kernel"]);
-
-    let Some(host) = intel() else { return };
-    let run =
-        host.with("SIM_CL_PRIORITIES", "1").json(&format!("bench bandwidth latency {SMALL}"), 0);
-    assert_eq!((cases(&run, "measurements").len(), &run["skipped"]), (6 + 4, &json!([])));
-}
-
-#[test]
-fn one_wrong_or_skipped_round_fails_its_case_alone_and_leaves_it_no_figure() {
-    for (suite, file, value, failing) in [
-        ("gemm -p fp32,fp16", "flip_at", "75", "gemm fp32 32"),
-        ("bandwidth", "idle", "digest 7", "bandwidth read"),
-        ("bandwidth", "idle", "triad 4", "bandwidth triad"),
-        ("bandwidth", "bad_upload", "3", "bandwidth pinned host-to-device"),
-        ("bandwidth", "bad_download", "3", "bandwidth pinned device-to-host"),
-        ("latency", "idle", "tick 300", "latency launch"),
-    ] {
-        let Some(host) = nvidia(1) else { return };
-        host.set(&format!("nvidia/0/{file}"), value);
-        let (run, failing) =
-            (host.json(&format!("bench {suite} {SMALL}"), 1), format!("nvidia:0 {failing}"));
-        assert_eq!(not_passed(&run), std::slice::from_ref(&failing), "{file}");
-        assert_eq!(find(&run, "results", &failing)["faults"][0]["kind"], "wrong-value");
-        assert_eq!(cases(&run, "measurements").len(), cases(&run, "results").len() - 1);
-    }
-}
-
-#[test]
 fn wrong_copy_between_two_gpus_fails_that_pair() {
     let Some(host) = nvidia(2) else { return };
     host.set("nvidia/1/bad_peer_copy", "5");
@@ -227,4 +167,69 @@ fn signal_keeps_the_figures_so_far() {
     let run = host.read_json("run.json").unwrap();
     assert_has(&run, json!({"verdict": "inconclusive", "interrupted_by": "SIGINT"}));
     assert_eq!(cases(&run, "measurements")[0], "cpu gemm fp32 32");
+}
+
+mod heavy {
+    use super::*;
+
+    #[test]
+    fn opencl_devices_copy_to_each_other_and_say_that_they_have_no_priority() {
+        let Some(host) = pocl("pthread basic") else { return };
+        let run = host.json(&format!("bench -d opencl {SMALL} -p fp32"), 0);
+        assert_eq!(cases(&run, "measurements").len(), 2 * (1 + 7 + 3));
+        assert_eq!(
+            cases(&run, "skipped"),
+            [0, 1].map(|it| format!("opencl:{it} latency beside-busy high"))
+        );
+        assert_mentions(&run["warnings"], &["portable-kernel"]);
+
+        let Some(host) = intel() else { return };
+        let run = host
+            .with("SIM_CL_PRIORITIES", "1")
+            .json(&format!("bench bandwidth latency {SMALL}"), 0);
+        assert_eq!((cases(&run, "measurements").len(), &run["skipped"]), (6 + 4, &json!([])));
+    }
+
+    #[test]
+    fn matrix_goes_directly_within_a_vendor_and_through_the_host_between_two() {
+        let Some(host) = nvidia(2).and_then(|host| amd_on(host, 7, 90402)) else { return };
+        host.set("nvidia/1/no_peers", "");
+        let out = host.run(&format!("bench bandwidth {SMALL} -o run.json")).expect(0).out;
+        assert_mentions(out, &["From \\ to  nvidia:0  nvidia:1", "*1.31"]);
+        let run = host.read_json("run.json").unwrap();
+        assert_eq!(
+            cases(&run, "measurements").iter().filter(|it| it.contains("device-to-device")).count(),
+            12
+        );
+        for (from, to, route) in [
+            ("nvidia:0", "nvidia:1", "through host memory"),
+            ("nvidia:1", "nvidia:0", "through host memory"),
+            ("amd:1", "amd:0", "direct"),
+            ("amd:1", "nvidia:1", "through host memory"),
+            ("nvidia:0", "amd:1", "through host memory"),
+        ] {
+            let case = format!("{from} bandwidth device-to-device {to}");
+            assert_eq!(find(&run, "results", &case)["algorithm"], route, "{case}");
+        }
+    }
+
+    #[test]
+    fn one_wrong_or_skipped_round_fails_its_case_alone_and_leaves_it_no_figure() {
+        for (suite, file, value, failing) in [
+            ("gemm -p fp32,fp16", "flip_at", "75", "gemm fp32 32"),
+            ("bandwidth", "idle", "digest 7", "bandwidth read"),
+            ("bandwidth", "idle", "triad 4", "bandwidth triad"),
+            ("bandwidth", "bad_upload", "3", "bandwidth pinned host-to-device"),
+            ("bandwidth", "bad_download", "3", "bandwidth pinned device-to-host"),
+            ("latency", "idle", "tick 300", "latency launch"),
+        ] {
+            let Some(host) = nvidia(1) else { return };
+            host.set(&format!("nvidia/0/{file}"), value);
+            let (run, failing) =
+                (host.json(&format!("bench {suite} {SMALL}"), 1), format!("nvidia:0 {failing}"));
+            assert_eq!(not_passed(&run), std::slice::from_ref(&failing), "{file}");
+            assert_eq!(find(&run, "results", &failing)["faults"][0]["kind"], "wrong-value");
+            assert_eq!(cases(&run, "measurements").len(), cases(&run, "results").len() - 1);
+        }
+    }
 }

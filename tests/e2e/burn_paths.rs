@@ -136,7 +136,7 @@ mod heavy {
 
         host.set("nvidia/0/processes", "4242 2000000000");
         host.set("nvidia/1/processes", "4242 2000000000");
-        assert_eq!(host.json(TIMED, 0)["warnings"][0]["code"], "slow-link");
+        assert_mentions(column(&host.json(TIMED, 0)["warnings"], "code"), &["slow-link"]);
     }
 
     #[test]

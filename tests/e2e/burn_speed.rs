@@ -96,30 +96,6 @@ fn fast_start_does_not_carry_a_card_over_the_floor() {
     assert_eq!(result["faults"][0]["code"], "below-floor");
 }
 
-#[test]
-fn time_spent_suspended_is_neither_load_nor_slowness() {
-    let (host, pause) = (Host::new(), std::time::Duration::from_secs(4));
-    for test in ["gemm", "memory"] {
-        let start = std::time::Instant::now();
-        let running = under_way(&host, &format!("4 -d cpu --tests {test} --memory 1M"));
-        signal(running.pid(), Signal::TSTP);
-        until("it stops", || (status_of(running.pid())?.0 == 'T').then_some(()));
-        std::thread::sleep(pause);
-        signal(running.pid(), Signal::CONT);
-        let run = running.end().expect(0).json();
-        host.remove("run.json");
-
-        let (figure, ran) = (|value: &Value| value.as_f64().unwrap(), start.elapsed() - pause);
-        assert!(figure(&run["suspended_seconds"]) >= pause.as_secs_f64());
-        let (loaded, activity) = (figure(&run["results"][0]["seconds"]), &run["activity"][0]);
-        assert!((4.0..=ran.as_secs_f64()).contains(&loaded), "{loaded} s of {ran:?}");
-        assert!(
-            figure(&activity["seconds"]).max(figure(&activity["busy_seconds"]))
-                <= ran.as_secs_f64()
-        );
-    }
-}
-
 /// Cards with one SM, which size 304 fills in fp32. At 1980 MHz, a product takes 111 µs at the peak.
 fn small_cards(microseconds: &[u32]) -> Option<Host> {
     let host = taking(microseconds)?;
@@ -157,15 +133,6 @@ fn cards_far_below_their_peak_fail_even_if_all_are_alike_unless_the_run_cannot_s
 }
 
 #[test]
-fn oblong_product_is_held_against_the_peak_unless_it_is_narrow() {
-    let Some(host) = small_cards(&[1000]) else { return };
-    let oblong = large_products(&host, "512x512x128", "", 1);
-    assert_eq!(triage(&oblong), json!(["below-peak card rerun"]));
-    let narrow = large_products(&host, "512x64x1024", "", 0);
-    assert_eq!(unapplied(&narrow), json!(["nvidia:0 below-peak", "nvidia:0 low-power"]));
-}
-
-#[test]
 fn card_that_nears_neither_its_power_limit_nor_its_datasheet_was_not_tested() {
     // Each is near its peak at the clock that it is stuck at.
     let Some(host) = small_cards(&[700; 4]) else { return };
@@ -181,4 +148,41 @@ fn card_that_nears_neither_its_power_limit_nor_its_datasheet_was_not_tested() {
 
     let small = host.json("burn -d 0 -s 16 -i 1", 0);
     assert_eq!(unapplied(&small), json!(["nvidia:0 below-peak", "nvidia:0 low-power"]));
+}
+
+mod heavy {
+    use super::*;
+
+    #[test]
+    fn time_spent_suspended_is_neither_load_nor_slowness() {
+        let (host, pause) = (Host::new(), std::time::Duration::from_secs(4));
+        for test in ["gemm", "memory"] {
+            let start = std::time::Instant::now();
+            let running = under_way(&host, &format!("4 -d cpu --tests {test} --memory 1M"));
+            signal(running.pid(), Signal::TSTP);
+            until("it stops", || (status_of(running.pid())?.0 == 'T').then_some(()));
+            std::thread::sleep(pause);
+            signal(running.pid(), Signal::CONT);
+            let run = running.end().expect(0).json();
+            host.remove("run.json");
+
+            let (figure, ran) = (|value: &Value| value.as_f64().unwrap(), start.elapsed() - pause);
+            assert!(figure(&run["suspended_seconds"]) >= pause.as_secs_f64());
+            let (loaded, activity) = (figure(&run["results"][0]["seconds"]), &run["activity"][0]);
+            assert!((4.0..=ran.as_secs_f64()).contains(&loaded), "{loaded} s of {ran:?}");
+            assert!(
+                figure(&activity["seconds"]).max(figure(&activity["busy_seconds"]))
+                    <= ran.as_secs_f64()
+            );
+        }
+    }
+
+    #[test]
+    fn oblong_product_is_held_against_the_peak_unless_it_is_narrow() {
+        let Some(host) = small_cards(&[1000]) else { return };
+        let oblong = large_products(&host, "512x512x128", "", 1);
+        assert_eq!(triage(&oblong), json!(["below-peak card rerun"]));
+        let narrow = large_products(&host, "512x64x1024", "", 0);
+        assert_eq!(unapplied(&narrow), json!(["nvidia:0 below-peak", "nvidia:0 low-power"]));
+    }
 }

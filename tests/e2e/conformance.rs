@@ -147,27 +147,31 @@ fn pocl_conforms_with_the_tilings_meant_for_gpus() {
     run_suite_on(&host.with("SIM_CL_TYPE", "4"), "opencl:0", "1,17,129,257,130x3x70");
 }
 
-#[test]
-fn every_tiling_is_clean_under_oclgrind() {
-    let runtime = need!("/usr/lib/oclgrind/liboclgrind-rt-icd.so");
-    // A device's type and limits decide which tiling it gets.
-    let (cpu, gpu) = ("2", "4");
-    for (kind, items, local_bytes) in [
-        (gpu, 1024, 32768),
-        (gpu, 1024, 8192),
-        (gpu, 64, 32768),
-        (cpu, 1024, 1 << 20),
-        (cpu, 32, 32768),
-    ] {
-        let Some(host) = with_opencl_faults(Host::new()) else { return };
-        let log = host.path("log");
-        let host = (host.with("OCL_ICD_VENDORS", &runtime).with("SIM_CL_TYPE", kind))
-            .with("OCLGRIND_MAX_WGSIZE", items.to_string())
-            .with("OCLGRIND_LOCAL_MEM_SIZE", local_bytes.to_string())
-            .with("OCLGRIND_DATA_RACES", "1")
-            .with("OCLGRIND_CHECK_API", "1")
-            .with("OCLGRIND_LOG", &log);
-        run_suite_on(&host, "opencl:0", if items == 1024 { "19" } else { "35" });
-        assert_eq!(std::fs::read_to_string(log).unwrap(), "", "{kind} {items} {local_bytes}");
+mod heavy {
+    use super::*;
+
+    #[test]
+    fn every_tiling_is_clean_under_oclgrind() {
+        let runtime = need!("/usr/lib/oclgrind/liboclgrind-rt-icd.so");
+        // A device's type and limits decide which tiling it gets.
+        let (cpu, gpu) = ("2", "4");
+        for (kind, items, local_bytes) in [
+            (gpu, 1024, 32768),
+            (gpu, 1024, 8192),
+            (gpu, 64, 32768),
+            (cpu, 1024, 1 << 20),
+            (cpu, 32, 32768),
+        ] {
+            let Some(host) = with_opencl_faults(Host::new()) else { return };
+            let log = host.path("log");
+            let host = (host.with("OCL_ICD_VENDORS", &runtime).with("SIM_CL_TYPE", kind))
+                .with("OCLGRIND_MAX_WGSIZE", items.to_string())
+                .with("OCLGRIND_LOCAL_MEM_SIZE", local_bytes.to_string())
+                .with("OCLGRIND_DATA_RACES", "1")
+                .with("OCLGRIND_CHECK_API", "1")
+                .with("OCLGRIND_LOG", &log);
+            run_suite_on(&host, "opencl:0", if items == 1024 { "19" } else { "35" });
+            assert_eq!(std::fs::read_to_string(log).unwrap(), "", "{kind} {items} {local_bytes}");
+        }
     }
 }

@@ -118,11 +118,6 @@ fn hip_cases() {
 }
 
 #[test]
-fn level_zero_and_sycl_cases() {
-    check_cases("intel", &["level_zero", "sycl"], 32);
-}
-
-#[test]
 fn pin_on_a_mixed_machine_hides_every_other_vendor() {
     let Some(host) = mixed() else { return };
     let host = host.with("ROCR_VISIBLE_DEVICES", "1,0").with("ZE_AFFINITY_MASK", "0");
@@ -277,4 +272,13 @@ fn integrated_graphics_without_a_runtime_gives_way_to_the_cpu_with_a_note() {
     assert_eq!(column(&run["warnings"], "code"), json!(["integrated-left-out", "no-gpu"]));
     assert_eq!(host.json("burn -d intel:0 -s 8 -i 1", 3)["results"][0]["verdict"], "inconclusive");
     host.json("burn -d all -s 8 -i 1", 3);
+}
+
+mod heavy {
+    use super::*;
+
+    #[test]
+    fn level_zero_and_sycl_cases() {
+        check_cases("intel", &["level_zero", "sycl"], 32);
+    }
 }

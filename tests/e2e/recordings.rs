@@ -98,15 +98,6 @@ fn old_driver_and_one_that_does_not_start() {
 }
 
 #[test]
-fn calls_that_hang_or_crash() {
-    let Some(host) = h100s(2) else { return };
-    host.set("nvidia/1/temperature", "!hang");
-    assert_eq!(round_trip(&host).devices[1]["state"], "unresponsive");
-    host.set("nvidia/init", "!crash");
-    assert_mentions(round_trip(&host).problems, &["SIGSEGV"]);
-}
-
-#[test]
 fn files_that_are_refused() {
     let Some(host) = mixed() else { return };
     host.write("root/proc/20/fdinfo/3", "");
@@ -199,4 +190,17 @@ fn nothing_that_identifies_the_machine_or_its_users_is_saved() {
     assert_eq!(snapshot.devices[0]["processes"][0]["name"], "process-1");
     let [devices, _] = listed_and_examined(&replay(&snapshot.recording));
     assert_eq!(without(&devices, &["time"]), without(&snapshot.devices, &["time"]));
+}
+
+mod heavy {
+    use super::*;
+
+    #[test]
+    fn calls_that_hang_or_crash() {
+        let Some(host) = h100s(2) else { return };
+        host.set("nvidia/1/temperature", "!hang");
+        assert_eq!(round_trip(&host).devices[1]["state"], "unresponsive");
+        host.set("nvidia/init", "!crash");
+        assert_mentions(round_trip(&host).problems, &["SIGSEGV"]);
+    }
 }

@@ -16,9 +16,11 @@ fn names(host: &Host, folder: &str) -> Vec<String> {
 }
 
 #[test]
-fn files_of_the_first_release_are_shown_in_every_format() {
+fn files_of_earlier_releases_are_shown_in_every_format() {
     let host = Host::new();
-    for (kind, status, said) in [("burn", 1, "nvidia:1"), ("bench", 0, "bandwidth")] {
+    for (kind, status, said) in
+        [("burn", 1, "nvidia:1"), ("bench", 0, "bandwidth"), ("links", 1, "link")]
+    {
         let text = std::fs::read_to_string(case_file(&format!("saved/run-1-{kind}.json"))).unwrap();
         host.write("run.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
         for format in ["table", "markdown", "csv", "html", "json"] {

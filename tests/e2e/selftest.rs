@@ -99,20 +99,6 @@ fn wrong_library_fails_its_own_checks_alone() {
 }
 
 #[test]
-fn crash_or_hang_is_one_line_and_the_other_checks_still_run() {
-    let Some(host) = nvidia(1) else { return };
-    for (fault, patience, said) in [("!crash", "120", "SIGSEGV"), ("!hang", "20", "hung for 20 s")]
-    {
-        host.set("nvidia/0/export", fault);
-        let ended = host.clone().with("ACCELKIT_START_TIMEOUT", patience).run(QUICK).expect(1);
-        let lines: Vec<_> = ended.out.lines().filter(|line| line.starts_with("failed: ")).collect();
-        assert_eq!(lines.len(), 1, "{}", ended.out);
-        assert_mentions(lines[0], &["hand-off on nvidia:0", said]);
-        assert_passed(&host.read_json("accelkit-selftest.json").unwrap(), &["load nvidia:0"]);
-    }
-}
-
-#[test]
 fn runtime_that_ignores_its_mask_is_found_out() {
     let Some(host) = nvidia(2) else { return };
     host.set("nvidia/ignores_mask", "");
@@ -162,5 +148,21 @@ mod heavy {
         let report = host.read_json("accelkit-selftest.json").unwrap();
         assert_mentions(details(&report), &["too slow for the time limit at "]);
         assert_passed(&report, &["products nvidia:0 cublas fp8", "load nvidia:0"]);
+    }
+
+    #[test]
+    fn crash_or_hang_is_one_line_and_the_other_checks_still_run() {
+        let Some(host) = nvidia(1) else { return };
+        for (fault, patience, said) in
+            [("!crash", "120", "SIGSEGV"), ("!hang", "20", "hung for 20 s")]
+        {
+            host.set("nvidia/0/export", fault);
+            let ended = host.clone().with("ACCELKIT_START_TIMEOUT", patience).run(QUICK).expect(1);
+            let lines: Vec<_> =
+                ended.out.lines().filter(|line| line.starts_with("failed: ")).collect();
+            assert_eq!(lines.len(), 1, "{}", ended.out);
+            assert_mentions(lines[0], &["hand-off on nvidia:0", said]);
+            assert_passed(&host.read_json("accelkit-selftest.json").unwrap(), &["load nvidia:0"]);
+        }
     }
 }

@@ -181,7 +181,7 @@ mod heavy {
         let seen: Vec<Value> =
             serde_json::from_str(&dom[dom.find('[').unwrap()..=dom.rfind(']').unwrap()]).unwrap();
         let expected = ["rgb(255, 255, 255)", "rgb(20, 24, 29)"].into_iter().flat_map(|paper| {
-            [[1, 0, 0, 0], [1, 158, 0, 0], [0, 0, 1, 5], [0, 0, 2, 2]]
+            [[1, 0, 0, 0], [1, 203, 0, 0], [0, 0, 1, 5], [0, 0, 2, 2]]
                 .map(|drawn| json!({"overflows": false, "is_short": true, "paper": paper, "drawn": drawn}))
         });
         assert_eq!(seen, expected.collect::<Vec<_>>());

@@ -26,7 +26,7 @@ enum End {
 
 /// The paths with one kind of traffic, by their ends.
 pub(super) struct Matrix<'a> {
-    pub title: &'static str,
+    title: &'static str,
     bytes: u64,
     ends: Vec<End>,
     cells: BTreeMap<(End, End), &'a LinkPath>,
@@ -52,6 +52,12 @@ pub(super) fn matrices(links: &Links) -> Vec<Matrix<'_>> {
         })
     };
     [("Links", false), ("Links, both ways at once", true)].into_iter().filter_map(matrix).collect()
+}
+
+/// Side by side, where there is room.
+pub(super) fn heat_maps(all: &[Matrix<'_>]) -> Option<Markup> {
+    let maps = html! { div.heat { @for matrix in all { figure { (matrix.heat_map()) } } } };
+    (!all.is_empty()).then_some(maps)
 }
 
 fn cell(path: &LinkPath) -> Cell {
@@ -116,7 +122,7 @@ impl Matrix<'_> {
     }
 
     /// The faster a path, the deeper its colour.
-    pub(super) fn heat_map(&self) -> Markup {
+    fn heat_map(&self) -> Markup {
         let rates = self.cells.values().filter_map(|path| path.gigabytes_per_second);
         let fastest = rates.fold(f64::MIN_POSITIVE, f64::max);
         let corner = |axis: usize, at: usize| MARGIN[axis] + CELL[axis] * at;
@@ -124,7 +130,7 @@ impl Matrix<'_> {
         let place = |end: &End| self.ends.binary_search(end).unwrap_or(0);
         let [width, height] = [0, 1].map(|axis| corner(axis, self.ends.len()));
         html! {
-            svg.heat viewBox=(format!("0 0 {width} {height}")) width=(width) role="img" aria-label=(self.legend()) {
+            svg viewBox=(format!("0 0 {width} {height}")) style=(format!("max-width: {width}px")) role="img" aria-label=(self.legend()) {
                 @for (at, &end) in self.ends.iter().enumerate() {
                     text x=(middle(0, at)) y=(MARGIN[1] - 8) { (self.column_name(end)) }
                     text.y x=(MARGIN[0] - 8) y=(middle(1, at)) { (Self::row_name(end)) }

@@ -29,15 +29,13 @@ impl Presentable for Run {
         }
         let grid = grid::by_tests(self, &findings, &[]);
         let caption = [summary::key(self)].into_iter().chain(summary::skipped_tests(self));
+        let caption = caption.chain(self.pulses.as_ref().and_then(pulses::sentence));
         page.sheets.push(grid.captioned(caption.collect::<Vec<_>>().join(" ")));
-        if let Some(pulses) = &self.pulses {
-            page.sheets.push(
-                pulses::sheet(pulses).captioned(pulses::sentence(pulses).unwrap_or_default()),
-            );
-        }
         (page.leading, page.charts) = (page.sheets.len(), charts::of(self));
-        for matrix in self.links.iter().flat_map(links::matrices) {
-            page.drawings.push((matrix.title, matrix.heat_map()));
+        let matrices: Vec<_> = self.links.iter().flat_map(links::matrices).collect();
+        page.drawings.extend(links::heat_maps(&matrices).map(|maps| ("Links", maps)));
+        page.sheets.extend(self.pulses.iter().map(|it| pulses::sheet(it).folded(0, "period")));
+        for matrix in matrices {
             page.sheets.push(matrix.sheet().captioned(matrix.legend()).folded(0, "row"));
         }
         page.sheets

@@ -4,6 +4,7 @@
 //! at another place in its source, so a slot never holds the right answer beforehand.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use accelkit_compute::{
@@ -94,8 +95,12 @@ pub(super) type Checked = Result<Option<Fault>, Error>;
 impl Endpoint {
     pub(super) fn open(job: &Job, number: usize, step: &dyn Fn()) -> Result<Self, JobError> {
         let (End { target, threads, .. }, bytes) = (&job.ends[number], job.bytes);
-        let opened = target.open_microbench().map_err(not_opened).map_err(JobError::Problem)?;
-        let device = Box::leak(opened);
+        // PoCL shows a thread no devices while another is starting it.
+        static OPENING: Mutex<()> = Mutex::new(());
+        let turn = OPENING.lock();
+        let opened = target.open_microbench().inspect(|_| step());
+        drop(turn);
+        let device = Box::leak(opened.map_err(not_opened).map_err(JobError::Problem)?);
         let mut allocate = |bytes| device.allocate(bytes).inspect(|_| step());
         let (source, slots) = (allocate(bytes + GRANULE)?, [allocate(bytes)?, allocate(bytes)?]);
         let mut pin = |bytes| device.pin(bytes).inspect(|_| step());
