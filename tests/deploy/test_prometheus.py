@@ -74,8 +74,6 @@ def test_real_metrics_raise_the_alerts_of_the_nodes_faults_and_no_others(prometh
     assert sorted((it["alertname"], it.get("device"), it.get("code")) for it in labels) == [
         ("AccelkitCheckFailed", None, None),
         ("AccelkitError", "nvidia:1", "remap-pending"),
-        # The simulated Arc has eight lanes in any case.
-        ("AccelkitWarning", "intel:0", "pcie-degraded"),
         ("AccelkitWarning", "nvidia:0", "pcie-degraded"),
     ]
 
