@@ -113,3 +113,8 @@ install_package() {
     done
     rm -r "$wheels"
 }
+
+# COMMAND...: for a way of installing whose optimised build would only repeat another's, for minutes.
+unoptimised() {
+    CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 "$@"
+}

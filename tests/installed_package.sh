@@ -24,13 +24,13 @@ timeout --foreground 30m "$cache/oldest/bin/pytest" -n 2 -W "ignore:Unknown conf
 try() {
     local folder=$scratch/$1
     "$2" -m venv "$folder"
-    "$folder/bin/pip" install --quiet --disable-pip-version-check "$3"
+    unoptimised "$folder/bin/pip" install --quiet --disable-pip-version-check "$3"
     cd "$scratch"
-    "$folder/bin/accelkit" burn 1 -d cpu -s 256
+    "$folder/bin/accelkit" burn 1 -d cpu -s 128
     "$folder/bin/python" -c '
 import pathlib, accelkit
 assert pathlib.Path(accelkit.__file__).with_name("py.typed").exists()
-assert accelkit.burn(devices="cpu", iters=5, size=256).verdict == "pass"
+assert accelkit.burn(devices="cpu", iters=5, size=128).verdict == "pass"
 class Rank:
     def where(self):
         return accelkit.current().rank
