@@ -19,8 +19,6 @@ use crate::{condition, symptoms};
 pub const HEALTH_MONITOR_INTERVAL: Duration = Duration::from_millis(500);
 /// A link takes a moment to reach its speed, so it must look slow this often under load.
 const SLOW_LINK_READINGS: u32 = 4;
-/// A process that holds less has only opened the device, as monitors do.
-const WORKING_BYTES: u64 = 1 << 20;
 const MAX_WARNINGS: usize = 32;
 const COOLING: &str = "Check its fans, airflow and power supply.";
 
@@ -239,12 +237,7 @@ impl HealthMonitor {
     }
 
     fn count_processes(&mut self, device: &Device, activity: Activity) {
-        let working = device
-            .readings
-            .processes
-            .iter()
-            .flatten()
-            .filter(|it| it.memory_bytes.is_none_or(|bytes| bytes >= WORKING_BYTES));
+        let working = device.readings.processes.iter().flatten().filter(|it| it.is_working());
         let others = match activity.worker {
             Some(_) if activity.pids_differ => working.count().saturating_sub(1),
             worker => working.filter(|process| Some(process.pid) != worker).count(),

@@ -267,6 +267,13 @@ pub struct Process {
     pub name: Option<String>,
 }
 
+impl Process {
+    /// One that holds under 1 MiB has only opened the device, as monitors do.
+    pub fn is_working(&self) -> bool {
+        self.memory_bytes.is_none_or(|bytes| bytes >= 1 << 20)
+    }
+}
+
 /// One entry for each pid, in order, with the largest of its figures.
 pub fn processes(found: impl IntoIterator<Item = (u32, Option<u64>)>) -> Vec<Process> {
     let mut largest = std::collections::BTreeMap::new();

@@ -9,8 +9,6 @@ use super::inspection::Inspection;
 use super::request::CheckRequest;
 use crate::{Failure, ResultFiles, ResultPaths, burn};
 
-/// A process that holds less has only opened the device, as monitors do.
-const WORKING_BYTES: u64 = 1 << 20;
 /// An idle driver holds less than the greater of these.
 const IDLE_BYTES: u64 = 2 << 30;
 const IDLE_SHARE: u64 = 20;
@@ -20,7 +18,7 @@ fn user(device: &Device, own_pids: &[u32]) -> Option<String> {
     let readings = &device.readings;
     let mut processes =
         readings.processes.iter().flatten().filter(|it| !own_pids.contains(&it.pid));
-    let working = processes.find(|it| it.memory_bytes.is_none_or(|bytes| bytes >= WORKING_BYTES));
+    let working = processes.find(|it| it.is_working());
     let idle = IDLE_BYTES.max(readings.memory_total_bytes.unwrap_or(0) / IDLE_SHARE);
     let used =
         readings.memory_used_bytes.ok().filter(|used| *used > idle && !device.unified_memory);
