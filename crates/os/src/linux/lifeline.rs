@@ -6,7 +6,7 @@
 //! a watching thread, it works on a child that is stopped.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -27,20 +27,25 @@ impl Lifeline {
     /// Also gives the child a process group of its own, so the terminal's signals reach only us.
     pub(crate) fn attach(command: &mut Command) -> io::Result<Self> {
         let (reader, writer) = pipe_with(PipeFlags::CLOEXEC)?;
-        let arm = move || {
-            let fd = reader.as_raw_fd();
-            // SAFETY: these calls take only integers.
-            let failed = unsafe {
-                libc::setpgid(0, 0) < 0
-                    || libc::fcntl(fd, libc::F_SETOWN, -libc::getpid()) < 0
-                    || libc::fcntl(fd, F_SETSIG, libc::SIGKILL) < 0
-                    || libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC) < 0
-                    || libc::fcntl(fd, libc::F_SETFD, 0) < 0
-            };
-            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+        let hold = move || {
+            rustix::process::setpgid(None, None)?;
+            arm(reader.as_fd())?;
+            Ok(rustix::io::fcntl_setfd(&reader, rustix::io::FdFlags::empty())?)
         };
-        // SAFETY: `arm` makes only async-signal-safe calls and does not allocate.
-        unsafe { command.pre_exec(arm) };
+        // SAFETY: `hold` makes only async-signal-safe calls and does not allocate.
+        unsafe { command.pre_exec(hold) };
         Ok(Self { _writer: writer.into() })
     }
+}
+
+/// Makes any activity on it kill the group that this process leads.
+pub(crate) fn arm(end: BorrowedFd<'_>) -> io::Result<()> {
+    let fd = end.as_raw_fd();
+    // SAFETY: these calls take only integers.
+    let failed = unsafe {
+        libc::fcntl(fd, libc::F_SETOWN, -libc::getpid()) < 0
+            || libc::fcntl(fd, F_SETSIG, libc::SIGKILL) < 0
+            || libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC) < 0
+    };
+    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

@@ -22,6 +22,7 @@ mod process_id;
 pub mod process_tree;
 mod rank_processes;
 mod resident;
+pub mod sandbox;
 mod signals;
 mod supervisor;
 pub mod sysroot;

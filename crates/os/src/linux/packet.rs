@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
     SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
-    recvmsg, sendmsg, shutdown, socketpair,
+    recvmsg, sendmsg, shutdown, socketpair, sockopt,
 };
 
 pub const MAX_DESCRIPTORS: usize = 16;
@@ -28,6 +28,12 @@ pub enum Arrival {
 
 pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?)
+}
+
+/// Whether it is a socket of the kind that [`pair`] makes.
+pub fn is_socket(file: impl AsFd) -> bool {
+    sockopt::socket_domain(&file) == Ok(AddressFamily::UNIX)
+        && sockopt::socket_type(&file) == Ok(SocketType::SEQPACKET)
 }
 
 /// Never blocks. False means that there is no room for it now.

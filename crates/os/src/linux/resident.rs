@@ -24,8 +24,18 @@ pub struct Resident {
 impl Resident {
     /// Starts it on whichever of `processors` it may use. `ended` is called on another thread.
     pub fn start(
+        command: Command,
+        processors: &[usize],
+        ended: impl FnOnce(Exit) + Send + 'static,
+    ) -> io::Result<Self> {
+        Self::start_with(command, processors, |_| (), ended)
+    }
+
+    /// What `last` has the child do before its program comes after all of ours.
+    pub(crate) fn start_with(
         mut command: Command,
         processors: &[usize],
+        last: impl FnOnce(&mut Command),
         ended: impl FnOnce(Exit) + Send + 'static,
     ) -> io::Result<Self> {
         let (lifeline, allowed) = (Lifeline::attach(&mut command)?, affinity::among(processors));
@@ -37,7 +47,8 @@ impl Resident {
             Ok(())
         };
         // SAFETY: `settle` makes only async-signal-safe calls and does not allocate.
-        let mut child = unsafe { command.pre_exec(settle) }.spawn()?;
+        last(unsafe { command.pre_exec(settle) });
+        let mut child = command.spawn()?;
         let (pid, collected) = (Pid::from_child(&child), Arc::new(Mutex::new(false)));
         let resident = Self {
             pid,
@@ -67,10 +78,17 @@ impl Resident {
     }
 
     pub fn kill(&self) {
-        if self.parent == std::process::id()
-            && let Ok(false) = self.collected.lock().as_deref()
-        {
-            let _ = kill_process_group(self.pid, Signal::KILL);
+        self.killer()();
+    }
+
+    pub(crate) fn killer(&self) -> impl FnOnce() + Send + 'static {
+        let (pid, collected, parent) = (self.pid, self.collected.clone(), self.parent);
+        move || {
+            if parent == std::process::id()
+                && let Ok(false) = collected.lock().as_deref()
+            {
+                let _ = kill_process_group(pid, Signal::KILL);
+            }
         }
     }
 }

@@ -10,12 +10,20 @@ use rustix::fs::{
     MemfdFlags, Mode, SealFlags, fchmod, fcntl_add_seals, fcntl_get_seals, fstat, ftruncate,
     memfd_create,
 };
+use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
 
 /// Memory that other processes may write at any time, so it is never lent as a slice.
 #[derive(Debug)]
-pub struct Mapping(MmapRaw);
+pub struct Mapping(MmapRaw, Writes);
+
+#[derive(Debug, PartialEq)]
+enum Writes {
+    Shared,
+    /// The file is sealed against them, so they go to copies of its pages.
+    Private,
+}
 
 pub fn name_of(id: u64) -> String {
     format!("accelkit-{id:016x}")
@@ -23,6 +31,21 @@ pub fn name_of(id: u64) -> String {
 
 /// A file of zeros that cannot shrink, and its random id.
 pub fn create(bytes: usize) -> io::Result<(OwnedFd, u64)> {
+    let (file, id) = create_unsealed(bytes)?;
+    fcntl_add_seals(&file, SealFlags::SEAL)?;
+    Ok((file, id))
+}
+
+/// The same with its mapping, which is the only way in which anybody can ever change it.
+pub(super) fn create_read_only(bytes: usize) -> io::Result<(OwnedFd, u64, Mapping)> {
+    let (file, id) = create_unsealed(bytes)?;
+    let mapping = Mapping::of(&file, bytes)?;
+    fcntl_add_seals(&file, SealFlags::FUTURE_WRITE | SealFlags::SEAL)?;
+    Ok((file, id, mapping))
+}
+
+/// Its size is fixed, but further seals can be added.
+fn create_unsealed(bytes: usize) -> io::Result<(OwnedFd, u64)> {
     let refuse = |why: String| Err(io::Error::new(io::ErrorKind::OutOfMemory, why));
     // Beyond this limit the kernel would answer with a signal.
     if let Some(most) = getrlimit(Resource::Fsize).current.filter(|&most| most < bytes as u64) {
@@ -36,22 +59,34 @@ pub fn create(bytes: usize) -> io::Result<(OwnedFd, u64)> {
     getrandom(&mut id, GetRandomFlags::empty())?;
     let id = u64::from_ne_bytes(id);
     let file = memfd_create(name_of(id), MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-    fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+    match fchmod(&file, Mode::RUSR | Mode::WUSR) {
+        // A sandbox allows no change of mode.
+        Ok(()) | Err(Errno::PERM) => {}
+        Err(error) => return Err(error.into()),
+    }
     ftruncate(&file, bytes as u64)?;
-    fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+    fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW)?;
     Ok((file, id))
 }
 
 impl Mapping {
     pub fn of(file: impl AsFd, bytes: usize) -> io::Result<Self> {
         // Touching a page beyond the end of the file would raise SIGBUS.
-        let is_sealed = fcntl_get_seals(&file).is_ok_and(|it| it.contains(SealFlags::SHRINK));
-        if !is_sealed || (fstat(&file)?.st_size as u64) < bytes as u64 {
+        let seals = fcntl_get_seals(&file).unwrap_or(SealFlags::empty());
+        if !seals.contains(SealFlags::SHRINK) || (fstat(&file)?.st_size as u64) < bytes as u64 {
             let why = format!("the descriptor is no sealed memfd of {bytes} bytes");
             return Err(io::Error::new(io::ErrorKind::InvalidData, why));
         }
-        let mapped = MmapOptions::new().len(bytes).map_raw(file.as_fd().as_raw_fd());
-        mapped.map(Self).map_err(|error| match error.kind() {
+        let (mut options, file) = (MmapOptions::new(), file.as_fd().as_raw_fd());
+        options.len(bytes);
+        let mapped = if seals.intersects(SealFlags::WRITE | SealFlags::FUTURE_WRITE) {
+            // SAFETY: it becomes a raw mapping at once, so no reference into it is ever made.
+            unsafe { options.no_reserve_swap().map_copy(file) }
+                .map(|it| Self(it.into(), Writes::Private))
+        } else {
+            options.map_raw(file).map(|it| Self(it, Writes::Shared))
+        };
+        mapped.map_err(|error| match error.kind() {
             io::ErrorKind::OutOfMemory => io::Error::new(
                 error.kind(),
                 "this process can map no more: see vm.max_map_count and `ulimit -v`",
@@ -66,6 +101,11 @@ impl Mapping {
 
     pub fn bytes(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether what is written here stays in this process.
+    pub fn is_read_only(&self) -> bool {
+        self.1 == Writes::Private
     }
 
     /// The memory as counters.

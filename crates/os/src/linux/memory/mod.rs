@@ -9,6 +9,7 @@ mod leases;
 mod mapping;
 mod pages;
 mod shared;
+mod untrusted;
 
 pub use fd_store::{Descriptor, Kept, Whereabouts};
 pub use fork::{ForkMutex, Global};
@@ -17,3 +18,4 @@ pub use mapping::{Mapping, create};
 pub use pages::{HUGE_PAGE, Pages};
 pub use rustix::param::page_size;
 pub use shared::Shared;
+pub use untrusted::check_untrusted;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use super::fd_store::Kept;
 use super::fork::{ForkMutex, Global};
-use super::mapping::create;
+use super::mapping::{create, create_read_only};
 use super::{Descriptor, Mapping, Whereabouts};
 
 /// A process maps it once, however often it arrives.
@@ -17,6 +17,7 @@ pub struct Shared {
     mapping: Mapping,
     file: Kept,
     id: u64,
+    is_sealed: bool,
 }
 
 /// No `Shared` may be dropped while this is locked.
@@ -40,17 +41,28 @@ impl Shared {
         create(bytes).and_then(|(file, id)| Self::receive(file, id, bytes))
     }
 
+    /// The same, but no process that receives it can change it.
+    pub fn read_only(bytes: usize) -> io::Result<Arc<Self>> {
+        let (file, id, mapping) = create_read_only(bytes.max(1))?;
+        Ok(Self::register(mapping, file, id, true))
+    }
+
     /// Refuses a file that has fewer than `bytes`, or that could shrink.
     pub fn receive(file: OwnedFd, id: u64, bytes: usize) -> io::Result<Arc<Self>> {
         if let Some(known) = Self::known(id) {
             return Ok(known);
         }
-        let made =
-            Arc::new(Self { mapping: Mapping::of(&file, bytes)?, file: Kept::new(file, id), id });
+        let mapping = Mapping::of(&file, bytes)?;
+        let is_sealed = mapping.is_read_only();
+        Ok(Self::register(mapping, file, id, is_sealed))
+    }
+
+    fn register(mapping: Mapping, file: OwnedFd, id: u64, is_sealed: bool) -> Arc<Self> {
+        let made = Arc::new(Self { mapping, file: Kept::new(file, id), id, is_sealed });
         let mut index = Index::lock();
         index.by_id.insert(id, Arc::downgrade(&made));
         index.by_address.insert(made.start().addr(), Arc::downgrade(&made));
-        Ok(made)
+        made
     }
 
     pub fn open(at: Whereabouts) -> io::Result<Arc<Self>> {
@@ -74,6 +86,11 @@ impl Shared {
 
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    /// Whether only its maker can change it.
+    pub fn is_sealed(&self) -> bool {
+        self.is_sealed
     }
 
     pub fn descriptor(&self) -> io::Result<Descriptor<'_>> {
