@@ -11,12 +11,14 @@ from accelkit import _native
 # Importing `typing` or `dataclasses` would double the time that counting devices takes.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from accelkit._actors.futures import Future, Stream
+    from accelkit._actors.futures import Future
     from accelkit._actors.handles import Actor, Actors, Method, Methods, offer
     from accelkit._actors.line import CallTiming
     from accelkit._actors.place import Worker, current
     from accelkit._actors.service import concurrent
     from accelkit._actors.spawning import Workers, spawn
+    from accelkit._actors.streams import Stream
+    from accelkit._actors.typed import method
     from accelkit._arrays.handles import export, open
     from accelkit._arrays.routes import Transfer
     from accelkit._arrays.sharing import share, transfer_of
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
         Error,
         LateEnvironmentWarning,
         RequestError,
+        SharingWarning,
         TransferError,
         UnavailableError,
         WorkerDied,
@@ -51,12 +54,14 @@ if TYPE_CHECKING:
     from accelkit._torch import check_torch_device
 else:
     _HOMES = {
-        "_actors.futures": "Future Stream",
+        "_actors.futures": "Future",
         "_actors.handles": "Actor Actors Method Methods offer",
         "_actors.line": "CallTiming",
         "_actors.place": "Worker current",
         "_actors.service": "concurrent",
         "_actors.spawning": "Workers spawn",
+        "_actors.streams": "Stream",
+        "_actors.typed": "method",
         "_arrays.handles": "export open",
         "_arrays.routes": "Transfer",
         "_arrays.sharing": "share transfer_of",
@@ -64,7 +69,7 @@ else:
         "_devices": "Monitor devices env_for process_memory resolve",
         "_errors": (
             "CollectiveError DeviceMismatchError Error LateEnvironmentWarning "
-            "RequestError TransferError UnavailableError WorkerDied WorkerStalled"
+            "RequestError SharingWarning TransferError UnavailableError WorkerDied WorkerStalled"
         ),
         "_groups.group": "ProcessGroup",
         "_groups.store": "FileStore",
@@ -109,6 +114,7 @@ __all__ = [
     "Result",
     "Row",
     "Run",
+    "SharingWarning",
     "Stream",
     "TorchIndex",
     "Transfer",
@@ -129,6 +135,7 @@ __all__ = [
     "devices",
     "env_for",
     "export",
+    "method",
     "offer",
     "open",
     "process_memory",

@@ -54,3 +54,7 @@ class CollectiveError(Error, RuntimeError):
 
 class LateEnvironmentWarning(RuntimeWarning):
     """A variable changed after the runtime that reads it had started."""
+
+
+class SharingWarning(RuntimeWarning):
+    """A tensor that torch had shared was sent as a copy."""

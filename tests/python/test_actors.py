@@ -338,12 +338,12 @@ def test_scripts_classes_need_no_guard_and_come_home_unharmed():
 def test_nothing_heavy_is_imported_on_either_side():
     code = """
     import sys, runner
-    heavy = {"asyncio", "cloudpickle", "logging", "numpy", "torch", "multiprocessing"}
+    heavy = {"asyncio", "cloudpickle", "numpy", "torch", "multiprocessing"}
     with ak.spawn("cpu") as workers:
         theirs = workers.start(runner.Runner)[0].run(eval, "list(__import__('sys').modules)")
-        print(heavy & {*sys.modules, *theirs.result()})
+        print(heavy & {*sys.modules, *theirs.result()}, "logging" in theirs.result())
     """
-    assert python(code) == "set()"
+    assert python(code) == "set() False"
 
 
 def test_handles_work_in_a_forked_child_which_leaves_the_workers_alone():

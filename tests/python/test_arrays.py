@@ -310,3 +310,65 @@ def test_torch_tensors_keep_their_dtype_shape_values_and_sharing(with_torch):
     print("fine")
     """
     assert python(code, interpreter=with_torch) == "fine"
+
+
+@pytest.mark.heavy
+def test_torch_keeps_its_ties_and_says_when_sharing_is_lost(with_torch):
+    code = """
+    import random, runner, torch, warnings
+    actor = ak.spawn("cpu").start(runner.Runner)[0]
+    echo = lambda value: actor.echo(value).result()
+    def tied(width):
+        model = torch.nn.Sequential(torch.nn.Embedding(width, width), torch.nn.Linear(width, width))
+        model[1].weight = model[0].weight
+        return model.append(torch.nn.BatchNorm1d(width))
+
+    for width in (4, 300):
+        model, state = echo([tied(width), tied(width).state_dict()])
+        assert model[0].weight is model[1].weight
+        assert state["0.weight"].data_ptr() == state["1.weight"].data_ptr()
+        grown = echo(torch.ones(width, width)).resize_(width + 1, width)
+        assert grown[:width].sum() == width**2 and grown.fill_(2).sum() == 2 * grown.numel()
+
+    # A write through any view shows in just those where it does at home.
+    chance = random.Random(1)
+    for turn in range(200):
+        base, views = torch.arange(64.0), []
+        for _ in range(chance.randint(2, 5)):
+            first = chance.randrange(48)
+            view = base[first : first + 4 * chance.randint(1, 4)]
+            shapes = [view, view.view(2, -1).T, view.view(torch.int16), view.view(torch.uint8)[1:]]
+            views += chance.choice([[it] for it in shapes] + [[view[::2], view]])
+        for copies in [echo(views), ak.share(views)]:
+            saved = base.clone()
+            for at in range(len(views)):
+                assert all(a.view(a.dtype).equal(b) for a, b in zip(views, copies)), turn
+                views[at].fill_(at), copies[at].fill_(at)
+            base.copy_(saved)
+    large = torch.zeros(10**6)
+    assert [it.untyped_storage().nbytes() for it in echo([large[:2], large[-3:]])] == [8, 12]
+
+    model = tied(4)
+    parameters = list(model.parameters())
+    assert ak.share(model) is model and all(a is b for a, b in zip(parameters, model.parameters()))
+    actor.run(lambda it: it[1].weight.data.fill_(3) is it[2].running_mean.fill_(4), model).result()
+    assert (model[0].weight.mean(), model[2].running_mean.mean()) == (3, 4)
+    state = ak.share({"step": 1, "model": tied(4).state_dict()})
+    actor.run(lambda it: it["model"]["0.weight"].fill_(5) is None, state).result()
+    assert (state["step"], state["model"]["1.weight"].mean()) == (1, 5)
+    assert state["model"]._metadata and tied(4).load_state_dict(state["model"])
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        echo(tied(4).share_memory())
+    print({(it.category.__name__, it.filename) for it in caught})
+    """
+    assert python(code, interpreter=with_torch) == "{('SharingWarning', '<string>')}"
+
+
+def test_containers_are_shared_with_their_shape():
+    array = np.ones(3)
+    original = {"a": [array, "text"], "b": (array,)}
+    shared = ak.share(original)
+    assert shared["a"][0] is shared["b"][0] and ak.transfer_of(shared["b"][0]).route == "shared"
+    assert (shared["a"][1], original["a"][0] is array) == ("text", True)

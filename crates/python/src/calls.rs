@@ -60,6 +60,10 @@ impl Waker {
         self.0.as_fd().as_raw_fd()
     }
 
+    fn wake(&self) {
+        self.0.wake();
+    }
+
     fn silence(&self) {
         self.0.reset();
     }

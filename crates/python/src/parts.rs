@@ -1,6 +1,6 @@
 //! What travels beside a message: shared memory, copies, and endpoints.
 
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 
 use accelkit_os::memory::{Shared, Whereabouts};
@@ -80,6 +80,14 @@ impl Part {
     fn endpoints() -> PyResult<(Self, Self)> {
         let (outside, inside) = Endpoint::pair()?;
         Ok((Self(calls::Part::Endpoint(outside)), Self(calls::Part::Endpoint(inside))))
+    }
+
+    /// A pipe's reading end and its writing end.
+    #[staticmethod]
+    fn pipe() -> PyResult<(Self, Self)> {
+        let (reader, writer) = std::io::pipe()?;
+        let part = |end: OwnedFd| Self(calls::Part::Endpoint(Endpoint(end.into())));
+        Ok((part(reader.into()), part(writer.into())))
     }
 
     /// The endpoint that a worker was given as its standard input.

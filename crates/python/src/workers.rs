@@ -131,6 +131,7 @@ pub struct Process(Resident);
 #[pymethods]
 impl Process {
     #[new]
+    #[pyo3(signature = (program, arguments, environment, processors, endpoint, heartbeat, output=None))]
     fn new(
         program: OsString,
         arguments: Vec<OsString>,
@@ -138,6 +139,7 @@ impl Process {
         processors: Vec<usize>,
         endpoint: &Part,
         heartbeat: &Heartbeat,
+        output: Option<(Bound<'_, Part>, Bound<'_, Part>)>,
     ) -> PyResult<Self> {
         let (mut command, heartbeat) = (Command::new(program), heartbeat.0.clone());
         command
@@ -145,6 +147,10 @@ impl Process {
             .env_clear()
             .envs(environment)
             .stdin(endpoint.endpoint()?.0.try_clone()?);
+        if let Some((out, err)) = output {
+            command.stdout(out.get().endpoint()?.0.try_clone()?);
+            command.stderr(err.get().endpoint()?.0.try_clone()?);
+        }
         Ok(Self(Resident::start(command, &processors, move |exit| heartbeat.note_death(exit))?))
     }
 

@@ -26,39 +26,51 @@ async def _next(server: Server) -> Request | None:
             loop.remove_reader(server.fileno())
 
 
-async def _finish(request: Request, work: Awaitable[object], is_worker: bool) -> None:
+def _answer(served: service.Served, request: Request, value: object, is_concurrent: bool) -> None:
+    if type(value) in service.GENERATORS:
+        served.answer_with_generator(request, value, is_concurrent)
+    else:
+        service.answer(request, value)
+
+
+async def _finish(
+    served: service.Served, request: Request, work: Awaitable[object], is_worker: bool
+) -> None:
     try:
         value = await work
     except BaseException as error:
         service.fail(request, error, is_worker)
     else:
-        service.answer(request, value)
+        _answer(served, request, value, is_concurrent=False)
 
 
 def _begin(
-    target: object, request: Request, is_worker: bool
+    served: service.Served, request: Request, is_worker: bool
 ) -> tuple[asyncio.Task[None], bool] | None:
     """Answers at once, or returns the call's task and whether later calls may begin beside it."""
     try:
-        method, args, kwargs = service.read(target, request)
+        method, args, kwargs = served.read(request)
         value = method(*args, **kwargs)
     except BaseException as error:
         service.fail(request, error, is_worker)
         return None
+    is_concurrent = getattr(method, "_accelkit_concurrent", False) is True
     if inspect.iscoroutine(value):
-        is_concurrent = getattr(method, "_accelkit_concurrent", False) is True
-        return asyncio.create_task(_finish(request, value, is_worker)), is_concurrent
+        if method == served.generators.next:
+            is_concurrent = served.generators.is_concurrent(args[0])
+        return asyncio.create_task(_finish(served, request, value, is_worker)), is_concurrent
     del args, kwargs
-    service.answer(request, value)
+    _answer(served, request, value, is_concurrent)
     return None
 
 
 async def serve(target: object, server: Server, key: bytes, is_worker: bool) -> None:
     running: set[asyncio.Task[None]] = set()
+    served = service.Served(target, key, has_loop=True)
     while request := await _next(server):
         place.busy[key] = asyncio.current_task()
         try:
-            if begun := _begin(target, request, is_worker):
+            if begun := _begin(served, request, is_worker):
                 task, is_concurrent = begun
                 running.add(task)
                 task.add_done_callback(running.discard)
@@ -69,3 +81,4 @@ async def serve(target: object, server: Server, key: bytes, is_worker: bool) -> 
             del place.busy[key]
     if running:
         await asyncio.wait(running)
+    served.generators.end()

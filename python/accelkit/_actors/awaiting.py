@@ -57,14 +57,16 @@ async def news_of(calls: list[Call]) -> None:
     hub = _hubs.get(loop) or _hubs.setdefault(loop, _Hub())
     event = loop.create_future()
     timer = loop.call_later(TICK, _end, event)
-    tickets = hub.waiting[event] = [call.ticket for call in calls if call.ticket]
-    for call in calls:
-        hub.watch(loop, call.client)
+    clients = [client for call in calls if (client := call.client)]
+    tickets = hub.waiting[event] = [ticket for call in calls if (ticket := call.ticket)]
+    for client in clients:
+        hub.watch(loop, client)
     try:
-        if not any(ticket.is_over() for ticket in tickets):
+        # Another thread may have settled one meanwhile.
+        if len(tickets) == len(calls) and not any(ticket.is_over() for ticket in tickets):
             await event
     finally:
         timer.cancel()
         del hub.waiting[event]
-        for call in calls:
-            hub.unwatch(loop, call.client)
+        for client in clients:
+            hub.unwatch(loop, client)

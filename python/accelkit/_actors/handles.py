@@ -4,84 +4,85 @@ import itertools
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from accelkit._actors import place, service
-from accelkit._actors.futures import Future, Stream
-from accelkit._actors.line import Call, Line
-from accelkit._actors.wire import Encoded, Parcel, encode
-from accelkit._errors import Error, RequestError, WorkerStalled
-from accelkit._native import Client, Part, Server
+from accelkit._actors.futures import Future
+from accelkit._actors.line import Line, call_all
+from accelkit._actors.streams import Stream
+from accelkit._actors.variables import Arguments, Result, Served
+from accelkit._errors import Error, RequestError
+from accelkit._native import Part, Server
 
 if TYPE_CHECKING:
     import asyncio
 
-_turns = itertools.count()
+Item = TypeVar("Item")
+_turns, _serials = itertools.count(), itertools.count(1)
 
 
-def call_all(lines: Sequence[Line], kind: int, method: str, value: object) -> list[Call]:
-    """Nobody is called unless all can be, so that ranks which work together stay in step."""
-    ready: list[tuple[Line, Client, Encoded]] = []
-    reusable = None
-    try:
-        for line in lines:
-            client, message = line.connect(), reusable
-            if message is None:
-                parcel = Parcel(client.lend, line.host.place)
-                message = encode(value, parcel)
-                reusable = None if parcel.is_personal else message
-            ready.append((line, client, message))
-        return [line.send(client, kind, method, message) for line, client, message in ready]
-    except WorkerStalled:
-        raise
-    except Error as error:
-        return [Call.refused(line, error)]
-
-
-class _Method:
+class _Method(Generic[Arguments, Result]):
     __slots__ = ("_lines", "_name")
 
     def __init__(self, lines: Sequence[Line], name: str) -> None:
         self._lines, self._name = lines, name
 
-    def broadcast(self, /, *args: object, **kwargs: object) -> None:
+    def broadcast(self, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         """Calls without a reply. An exception in the method is printed where it runs."""
-        value = (self._name, args, kwargs)
-        for call in call_all(self._lines, service.CAST, self._name, value):
-            if call.error is not None:
-                raise call.error
+        calls = call_all(self._lines, service.CAST, self._name, (self._name, args, kwargs, 0))
+        for call in calls:
+            call.is_collected = True
+        for call in calls:
+            call.take()
 
 
-class Method(_Method):
+class Method(_Method[Arguments, Result]):
     """A method of one actor."""
 
     __slots__ = ()
 
-    def __call__(self, /, *args: object, **kwargs: object) -> Future[Any]:
-        name = self._name
-        return Future(call_all(self._lines, service.CALL, name, (name, args, kwargs)), False)
+    def __call__(self, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Future[Result]:
+        lines, name = self._lines, self._name
+        serial = next(_serials) if lines[0].control else 0
+        calls = call_all(lines, service.CALL, name, (name, args, kwargs, serial))
+        return Future(calls, False, serial)
 
 
-class Methods(_Method):
+class Methods(_Method[Arguments, Result]):
     """A method of several actors."""
 
     __slots__ = ()
 
-    def __call__(self, /, *args: object, **kwargs: object) -> Future[list[Any]]:
-        name = self._name
-        return Future(call_all(self._lines, service.CALL, name, (name, args, kwargs)), True)
+    def __call__(
+        self, /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[list[Result]]:
+        lines, name = self._lines, self._name
+        serial = next(_serials) if all(it.control for it in lines) else 0
+        calls = call_all(lines, service.CALL, name, (name, args, kwargs, serial))
+        return Future(calls, True, serial)
 
-    def choose(self, /, *args: object, **kwargs: object) -> Future[Any]:
+    def choose(self, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Future[Result]:
         """Calls the live actor that has the fewest unfinished calls from this process."""
         if not self._lines:
             raise RequestError("usage", "there is no actor to choose", "Take a slice that has one.")
         first = next(_turns) % len(self._lines)
         line = min([*self._lines[first:], *self._lines[:first]], key=_load)
-        return Method([line], self._name)(*args, **kwargs)
+        chosen: Method[Arguments, Result] = Method([line], self._name)
+        return chosen(*args, **kwargs)
 
-    def stream(self, /, *args: object, **kwargs: object) -> Stream:
-        """Calls all, and gives each result as it comes."""
-        return Stream(call_all(self._lines, service.CALL, self._name, (self._name, args, kwargs)))
+    @overload
+    def stream(
+        self: "Methods[Arguments, Iterator[Item]]",
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Stream[Item]: ...
+    @overload
+    def stream(self, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Stream[Result]: ...
+    def stream(self, /, *args: Any, **kwargs: Any) -> Stream[Any]:
+        """Calls all, and gives each result, or each item of a generator, as it comes."""
+        name = self._name
+        return Stream(call_all(self._lines, service.CALL, name, (name, args, kwargs, 0)))
 
 
 def _load(line: Line) -> float:
@@ -96,7 +97,7 @@ def _private(name: str) -> AttributeError:
     return AttributeError(f"{name!r} is private, and only an actor's public methods are called")
 
 
-class Actor:
+class Actor(Generic[Served]):
     """An object in another process. Each attribute is a method of that object."""
 
     __slots__ = ("__weakref__", "_line")
@@ -125,7 +126,7 @@ class Actor:
         return f"<Actor {self._line.name} of {self._line.host}>"
 
 
-class Actors:
+class Actors(Generic[Served]):
     """Objects of one class, by rank. Each attribute is a method of all of them."""
 
     __slots__ = ("__weakref__", "_lines")
@@ -142,16 +143,16 @@ class Actors:
         return Methods(self._lines, "__call__")(*args, **kwargs)
 
     @overload
-    def __getitem__(self, at: int) -> Actor: ...
+    def __getitem__(self, at: int) -> Actor[Served]: ...
     @overload
-    def __getitem__(self, at: slice) -> "Actors": ...
-    def __getitem__(self, at: int | slice) -> "Actor | Actors":
+    def __getitem__(self, at: slice) -> "Actors[Served]": ...
+    def __getitem__(self, at: int | slice) -> "Actor[Served] | Actors[Served]":
         return Actors(self._lines[at]) if isinstance(at, slice) else Actor(self._lines[at])
 
     def __len__(self) -> int:
         return len(self._lines)
 
-    def __iter__(self) -> Iterator[Actor]:
+    def __iter__(self) -> Iterator[Actor[Served]]:
         return map(Actor, self._lines)
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Line]]]:
@@ -161,7 +162,7 @@ class Actors:
         return f"<Actors {list(self)}>"
 
 
-def offer(target: object, *, loop: "asyncio.AbstractEventLoop | None" = None) -> Actor:
+def offer(target: Item, *, loop: "asyncio.AbstractEventLoop | None" = None) -> Actor[Item]:
     """Makes an object or a function of this process into an actor, for as long as a handle lives.
 
     Its calls run one at a time on a thread of its own, or as tasks of `loop`.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from accelkit._errors import WorkerDied, WorkerStalled
 from accelkit._native import Heartbeat, Part
@@ -26,6 +27,8 @@ class Host:
         self.heartbeat, self.rank, self.device = Heartbeat(page), rank, device
         self.place, self.stall_timeout = place, stall_timeout
         self._checked, self._answered, self._silence = 0.0, -1, 0.0
+        # In its parent: shows what it has printed so far.
+        self.drain_output: Callable[[], None] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Host, (self.heartbeat.page(), self.rank, self.device, self.place, self.stall_timeout)

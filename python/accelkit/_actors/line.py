@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import time
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from accelkit._actors import place
+from accelkit._actors import abandoned, failures, generators, place, service
 from accelkit._actors.host import TICK, Host
 from accelkit._actors.service import RETURNED
-from accelkit._actors.wire import Encoded, decode
-from accelkit._errors import RequestError, TransferError, WorkerStalled
+from accelkit._actors.wire import Encoded, Parcel, decode, encode
+from accelkit._errors import Error, RequestError, TransferError, WorkerStalled
 from accelkit._native import Client, Part, Ticket
 
 
@@ -39,21 +41,22 @@ class Line:
 
     def __init__(self, key: bytes, name: str, endpoint: Part, host: Host) -> None:
         self.key, self.name, self.endpoint, self.host = key, name, endpoint, host
-        self.client, self.life, _ = _parked.pop(key, (None, 0, host))
+        self.client, self.life, _ = abandoned.parked.pop(key, (None, 0, host))
         # In the parent: the workers, which end once nothing refers to them.
         self.owner: object = None
+        self.forks = 0
         self.hook: Callable[[CallTiming], object] | None = None
         self.untimed: deque[tuple[Ticket, str]] = deque()
+        # In the parent: the line to the worker itself, through which calls are cancelled.
+        self.control: Callable[[], Line | None] | None = None
         _lines[key] = self
-        _drop_finished()
 
     def __reduce__(self) -> tuple[Callable[..., Line], tuple[object, ...]]:
         return _line_to, (self.key, self.name, self.endpoint, self.host)
 
     def __del__(self) -> None:
-        # Calls on a new connection could overtake those still queued on this one.
         if self.client and self.client.collect():
-            _parked[self.key] = (self.client, self.life, self.host)
+            abandoned.park(self.key, self.client, self.life, self.host)
         self.report_timings()
 
     def connect(self) -> Client:
@@ -84,7 +87,7 @@ class Line:
         if self.hook:
             self.untimed.append((ticket, method))
             self.report_timings()
-        return Call(self, client, life, ticket)
+        return Call(self, client, life, ticket, method)
 
     def refuse_own_wait(self) -> None:
         if place.holds_up(self.key):
@@ -101,7 +104,8 @@ class Line:
                 return self.untimed.appendleft(first)
             if (times := ticket.times()) and (reply := ticket.reply(0)):
                 (began, ended, read), host = times, self.host
-                seconds, failed = (began, ended - began, read), reply[0] != RETURNED
+                seconds = (began, ended - began, read)
+                failed = reply[0] & ~service.PRINTED == service.RAISED
                 try:
                     self.hook(
                         CallTiming(self.name, method, host.rank, host.device, *seconds, failed)
@@ -111,54 +115,138 @@ class Line:
 
 
 class Call:
-    """It has a `ticket` until it is settled, and then a `value` or an `error`."""
+    """It has a `ticket` until it is settled, and then a `value` or an `error`.
 
-    __slots__ = ("client", "error", "life", "line", "ticket", "value")
+    Once settled it keeps the workers, whose memory its value may lie in, but not the actor.
+    """
 
-    def __init__(self, line: Line, client: Any, life: int, ticket: Ticket | None) -> None:
-        self.line, self.life, self.ticket = line, life, ticket
-        self.client: Client = client
+    __slots__ = (
+        *("actor", "client", "error", "host", "is_collected", "life", "line", "method", "owner"),
+        *("forks", "ticket", "value"),
+    )
+
+    def __init__(
+        self, line: Line, client: Client | None, life: int, ticket: Ticket | None, method: str
+    ) -> None:
+        self.line: Line | None = line
+        self.client, self.life, self.ticket, self.method = client, life, ticket, method
+        self.actor, self.host, self.owner = line.name, line.host, line.owner
+        self.forks = line.forks
         self.error: BaseException | None = None
         self.value: Any = None
+        # Whether a failure needs no logging. It stays false for a call that succeeds.
+        self.is_collected = False
 
     @staticmethod
-    def refused(line: Line, error: BaseException) -> Call:
-        call = Call(line, None, 0, None)
-        call.error = error
+    def refused(line: Line, method: str, error: BaseException) -> Call:
+        call = Call(line, None, line.life, None, method)
+        call.line, call.error = None, error
         return call
+
+    def __del__(self) -> None:
+        if (self.ticket is None and self.error is None) or self.is_collected:
+            return
+        if self.error is not None:
+            abandoned.log(self.error, self.actor, self.method, self.host, self.life)
+        # After a fork, the connection is the parent's.
+        elif self.ticket and self.client and self.line and self.line.forks == self.forks:
+            where = (self.life, self.host, self.actor, self.method)
+            abandoned.add(abandoned.Abandoned(self.ticket, self.client, *where))
+
+    def take(self) -> Any:
+        """The value of a settled call, or else its error is raised."""
+        if self.error is None:
+            return self.value
+        self.is_collected = True
+        try:
+            raise self.error
+        finally:
+            del self
 
     def settle(self, seconds: float = 0) -> bool:
         """Whether it is over, or comes to be within this time."""
-        ticket, line = self.ticket, self.line
-        if ticket is None:
+        line, client, ticket = self.line, self.client, self.ticket
+        if ticket is None or line is None or client is None:
             return True
         reply, value = ticket.reply(seconds), None
         error: BaseException | None = None
         if reply is None:
             has_died = line.host.heartbeat.deaths() > self.life
-            is_closed = self.client.collect() is None
+            is_closed = client.collect() is None
             if (reply := ticket.reply(0)) is None and not (has_died or is_closed):
                 return False
         try:
-            if reply is None:
-                error = line.host.death(self.life)
-            elif reply[0] == RETURNED:
+            if reply is not None and reply[0] == RETURNED:
                 value = decode(*reply[1])
             else:
-                from accelkit._actors.failures import unpack
-
-                error = unpack(decode(*reply[1]), f"{line.name} of {line.host}")
+                value, error = self._unusual(line, reply)
         except (TransferError, RequestError) as failure:
             error = failure
         if self.ticket is not None:
-            self.value, self.error, self.ticket = value, error, None
+            self.value, self.error = value, error
+            self.ticket = self.line = self.client = None
+        elif type(value) is Opened:
+            # Another thread has settled it, and holds the generator.
+            value.line = None
         if line.hook:
             line.report_timings()
         return True
 
+    def _unusual(self, line: Line, reply: Any) -> tuple[Any, BaseException | None]:
+        death = line.host.death(self.life) if reply is None else None
+        if line.host.drain_output:
+            line.host.drain_output()
+        if death:
+            return None, death
+        kind, value = reply[0] & ~service.PRINTED, decode(*reply[1])
+        if kind == service.RAISED:
+            return None, failures.unpack(value, line.name, line.host)
+        return Opened(line, value, self.method) if kind == service.OPENED else value, None
+
+
+class Opened:
+    """A generator that a call has left in its actor, until this is dropped."""
+
+    def __init__(self, line: Line, number: int, method: str) -> None:
+        self.line: Line | None = line
+        self._number, self._method, self._process = number, method, os.getpid()
+
+    def advance(self) -> Call | None:
+        """The call for its next item, or None after its end."""
+        order: object = (generators.NEXT, (self._number,), {}, 0)
+        return call_all([self.line], service.CALL, self._method, order)[0] if self.line else None
+
+    def close(self) -> None:
+        line, self.line = self.line, None
+        if line and self._process == os.getpid() and not sys.is_finalizing():
+            # A worker that is dead or stopped has nothing to close.
+            with suppress(WorkerStalled):
+                order: object = (generators.CLOSE, (self._number,), {}, 0)
+                call_all([line], service.CAST, self._method, order)[0].is_collected = True
+
+    __del__ = close
+
+
+def call_all(lines: Sequence[Line], kind: int, method: str, value: object) -> list[Call]:
+    """Nobody is called unless all can be, so that ranks which work together stay in step."""
+    ready: list[tuple[Line, Client, Encoded]] = []
+    reusable = None
+    try:
+        for line in lines:
+            client, message = line.connect(), reusable
+            if message is None:
+                parcel = Parcel(client.lend, line.host.place)
+                message = encode(value, parcel)
+                reusable = None if parcel.is_personal else message
+            ready.append((line, client, message))
+        return [line.send(client, kind, method, message) for line, client, message in ready]
+    except WorkerStalled:
+        raise
+    except Error as error:
+        return [Call.refused(line, method, error)]
+
 
 _lines: weakref.WeakValueDictionary[bytes, Line] = weakref.WeakValueDictionary()
-_parked: dict[bytes, tuple[Client | None, int, Host]] = {}
 _connecting = threading.RLock()
 
 
@@ -167,16 +255,10 @@ def _line_to(key: bytes, name: str, endpoint: Part, host: Host) -> Line:
         return _lines.get(key) or Line(key, name, endpoint, host)
 
 
-def _drop_finished() -> None:
-    for key, (client, life, host) in list(_parked.items()):
-        if not (client and client.collect()) or host.heartbeat.deaths() > life:
-            _parked.pop(key, None)
-
-
 def drain(host: Host, deadline: float) -> None:
     """Waits for this process's calls to the actors of one worker."""
     lines = [it for ref in _lines.valuerefs() if (it := ref()) and it.host is host]
-    parked = [it[:2] for it in list(_parked.values()) if it[2] is host]
+    parked = [it[:2] for it in list(abandoned.parked.values()) if it[2] is host]
     for client, life in [*parked, *((it.client, it.life) for it in lines)]:
         while client and (due := client.collect()) and time.monotonic() < deadline:
             if host.heartbeat.deaths() > life:
@@ -188,15 +270,15 @@ def drain(host: Host, deadline: float) -> None:
                 return
     for line in lines:
         line.report_timings()
-    _drop_finished()
+    abandoned.sweep()
 
 
 def _hang_up() -> None:
     global _connecting
     _connecting = threading.RLock()
-    _parked.clear()
     for line in list(_lines.values()):
-        line.client = None
+        line.forks += 1
+        line.client = line.control = None
         line.untimed.clear()
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from types import CoroutineType
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
-from accelkit._actors import place
+from accelkit._actors import capture, place
+from accelkit._actors.backlog import Backlog, Cancelled
+from accelkit._actors.generators import CLOSE, NEXT, Generators
 from accelkit._actors.wire import NONE, Parcel, decode, encode
 from accelkit._native import Request, Server
 
@@ -17,9 +19,15 @@ if TYPE_CHECKING:
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
-CALL, CAST, START, STOP = range(4)
-RETURNED, RAISED = range(2)
-_COROUTINE_FLAG = 0x80
+# A call is the method's name, its arguments, its keywords, and its serial number or 0.
+CALL, CAST, START, STOP, HOLD = range(5)
+# A reply is a value, a packed exception, or the number of a generator.
+RETURNED, RAISED, OPENED = range(3)
+# Added to a reply's kind if output came before it.
+PRINTED = 4
+# Those of coroutines and of async generators.
+_ASYNC_FLAGS = 0x80 | 0x200
+GENERATORS = (GeneratorType, AsyncGeneratorType)
 
 
 def concurrent(method: Function) -> Function:
@@ -33,7 +41,7 @@ def concurrent(method: Function) -> Function:
 def is_async(function: object) -> bool:
     for _ in range(16):
         function = getattr(function, "__func__", function)
-        if getattr(getattr(function, "__code__", None), "co_flags", 0) & _COROUTINE_FLAG:
+        if getattr(getattr(function, "__code__", None), "co_flags", 0) & _ASYNC_FLAGS:
             return True
         function = getattr(function, "__wrapped__", None)
     return False
@@ -47,12 +55,14 @@ def has_async_methods(kind: object) -> bool:
 _METHODS = (type(is_async), staticmethod, classmethod)
 
 
-def answer(request: Request, value: object) -> None:
+def answer(request: Request, value: object, kind: int = RETURNED) -> None:
+    if capture.has_written:
+        capture.has_written, kind = False, kind | PRINTED
     try:
         if value is None or request.kind == CAST:
-            request.reply(RETURNED, NONE, ())
+            request.reply(kind, NONE, ())
         else:
-            request.reply(RETURNED, *encode(value, Parcel(request.lend, request.greeting)))
+            request.reply(kind, *encode(value, Parcel(request.lend, request.greeting)))
     except Exception as error:
         fail(request, error, is_worker=False)
 
@@ -60,6 +70,8 @@ def answer(request: Request, value: object) -> None:
 def fail(request: Request, error: BaseException, is_worker: bool) -> None:
     from accelkit._actors import failures
 
+    if type(error) is Cancelled:
+        return answer(request, None)
     if is_worker and isinstance(error, SystemExit):
         _exit(error.code)
     if request.kind == CAST:
@@ -77,18 +89,39 @@ def _exit(code: object) -> None:
     os._exit(code if isinstance(code, int) else int(code is not None))
 
 
-def read(target: object, request: Request) -> tuple[Any, tuple[object, ...], dict[str, object]]:
-    name, args, kwargs = decode(*request.take())
-    if not place.thread.has_device:
-        place.make_device_current()
-    return (target if name == "__call__" else getattr(target, name)), args, kwargs
+class Served:
+    """An actor's object, with the state that its calls share."""
+
+    def __init__(self, target: object, key: bytes, has_loop: bool) -> None:
+        self.target, self.backlog, self.generators = target, Backlog(key), Generators(has_loop)
+
+    def read(self, request: Request) -> tuple[Any, tuple[object, ...], dict[str, object]]:
+        name, args, kwargs, serial = decode(*request.take())
+        if serial:
+            self.backlog.begin(serial)
+        if not place.thread.has_device:
+            place.make_device_current()
+        if name not in _SPECIAL:
+            return getattr(self.target, name), args, kwargs
+        steps = {NEXT: self.generators.next, CLOSE: self.generators.close}
+        return steps.get(name, self.target), args, kwargs
+
+    def answer_with_generator(self, request: Request, value: object, is_concurrent: bool) -> None:
+        if request.kind == CAST:
+            error = TypeError("a generator runs only when it is iterated, which no broadcast does")
+            return fail(request, error, is_worker=False)
+        answer(request, self.generators.add(value, is_concurrent), OPENED)
+
+
+_SPECIAL = frozenset(["__call__", NEXT, CLOSE])
 
 
 def serve(target: object, server: Server, key: bytes, is_worker: bool) -> None:
     place.thread.actor = key
+    served = Served(target, key, has_loop=False)
     while request := server.next(True):
         try:
-            method, args, kwargs = read(target, request)
+            method, args, kwargs = served.read(request)
             value = method(*args, **kwargs)
             if type(value) is CoroutineType:
                 value = __import__("asyncio").run(value)
@@ -98,8 +131,12 @@ def serve(target: object, server: Server, key: bytes, is_worker: bool) -> None:
         else:
             # An argument's memory goes back first, for the caller's next call to use.
             del method, args, kwargs
-            answer(request, value)
+            if value is not None and type(value) in GENERATORS:
+                served.answer_with_generator(request, value, is_concurrent=False)
+            else:
+                answer(request, value)
         value = request = None
+    served.generators.end()
 
 
 def serve_offered(target: object, server: Server, key: bytes) -> None:

@@ -7,8 +7,9 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from accelkit import _native
 from accelkit._actors import naming, place
@@ -17,6 +18,7 @@ from accelkit._actors.handles import Actors
 from accelkit._actors.host import Host
 from accelkit._actors.line import CallTiming
 from accelkit._actors.supervision import Launch, Supervised, end
+from accelkit._actors.variables import Arguments
 from accelkit._devices import Spec, name_list
 from accelkit._errors import LateEnvironmentWarning, RequestError
 from accelkit._records import Device, load_device
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from accelkit._venvs.cache import Venv
     from accelkit._venvs.requirements import Wanted
 
+Built = TypeVar("Built")
 _MAX_PROCESSES = 1024
 _GRACE_SECONDS = 5.0
 
@@ -39,9 +42,19 @@ class Workers:
         self._workers, self._on_call, self._parent = workers, on_call, os.getpid()
         self._ending = weakref.finalize(self, end, workers, self._parent, _GRACE_SECONDS)
 
+    @overload
+    def start(self, actor: str, /, *args: object, **kwargs: object) -> Actors[Any]: ...
+    @overload
     def start(
-        self, actor: Callable[..., object] | str, /, *args: object, **kwargs: object
-    ) -> Actors:
+        self,
+        actor: Callable[Arguments, Built],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Actors[Built]: ...
+    def start(
+        self, actor: Callable[..., object] | str, /, *args: Any, **kwargs: Any
+    ) -> Actors[Any]:
         """Builds `actor(*args, **kwargs)` in each worker, and waits for that.
 
         A name, as `module:Class` or `path/to/file.py:Class`, is imported by the workers alone.
@@ -137,6 +150,7 @@ def spawn(
     restarts: int = 0,
     stall_timeout: float | None = 10.0,
     on_call: Callable[[CallTiming], object] | None = None,
+    output: Literal["marked", "inherit"] = "marked",
 ) -> Workers:
     """Starts a worker on each device, or `processes` of them, which take the devices in turn.
 
@@ -145,6 +159,9 @@ def spawn(
 
     `venv` gives them an environment of their own: requirements, a file of them, or one that exists.
     Its `torch` is the build for the device, the parent's own, or that of the usual index.
+
+    What they print and log comes to this process's streams and loggers, marked by rank. With
+    `output="inherit"` they write straight to its terminal or files.
     """
     is_count = processes is None or (isinstance(processes, int) and 0 < processes <= _MAX_PROCESSES)
     _demand(is_count, "processes", processes, f"a whole number from 1 to {_MAX_PROCESSES}")
@@ -158,6 +175,7 @@ def spawn(
     _demand(on_call is None or callable(on_call), "on_call", on_call, "a function")
     _demand(env is None or isinstance(env, Mapping), "env", env, "a dictionary")
     _demand(torch in ("device", "parent", "plain"), "torch", torch, "device, parent or plain")
+    _demand(output in ("marked", "inherit"), "output", output, "marked or inherit")
 
     is_own = visibility.lower() == "own"
     plan = json.loads(_native.plan_workers(name_list(devices), processes, is_own))
@@ -168,6 +186,7 @@ def spawn(
     venvs = [None] * len(seats) if venv is None else _venvs(venv, torch, seats)
     for rank, seat in enumerate(seats):
         launch = _launch(seat, len(seats), env or {}, setup, venvs[rank])
+        launch = replace(launch, marks_output=output == "marked")
         host = Host(None, rank, seat["device"]["id"], seat["place"], stall_timeout)
         supervised.append(Supervised(launch, host, restarts))
 

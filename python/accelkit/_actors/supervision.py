@@ -5,16 +5,16 @@ import select
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from accelkit._actors import service
+from accelkit._actors import output, service
 from accelkit._actors.futures import Future
-from accelkit._actors.handles import call_all
 from accelkit._actors.host import TICK, Host
-from accelkit._actors.line import Call, Line, drain
+from accelkit._actors.line import Call, Line, call_all, drain
 from accelkit._errors import Error, UnavailableError, WorkerDied
 from accelkit._native import Part, Process
 
@@ -35,12 +35,13 @@ class Launch:
     size: int
     setup: Callable[[], object] | None
     venv: "Venv | None"
+    marks_output: bool = True
 
 
-def _is_deserted(inside: Part) -> bool:
+def _is_deserted(inside: Part, timeout: int | None = 0) -> bool:
     poller = select.poll()
     poller.register(inside.fileno(), select.POLLHUP)
-    return bool(poller.poll(0))
+    return bool(poller.poll(timeout))
 
 
 class Supervised:
@@ -54,7 +55,10 @@ class Supervised:
         host.heartbeat.allow(restarts + 1)
 
     def tell(self, kind: int, value: object) -> list[Call]:
-        return call_all([self.root], kind, "", value)
+        calls = call_all([self.root], kind, "", value)
+        # Whoever needs the outcome waits for it.
+        calls[0].is_collected = True
+        return calls
 
     def start(self) -> list[Call]:
         """The last call's value is the warnings of `setup`."""
@@ -64,16 +68,22 @@ class Supervised:
         script = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_boot.py")
         borrowed = [f"{name}={folder}" for name, folder in launch.borrowed.items()]
         words = [*flags, script, str(heartbeat.deaths()), *borrowed]
+        ends = levels = None
         try:
+            if launch.marks_output:
+                pipes = output.Pipes(output.Output(self.host.rank, self.host.device))
+                ends, levels = pipes.take_ends(), output.levels()
+                self.host.drain_output = pipes.drain
             self.process = Process(
-                launch.python, words, launch.environment, launch.processors, inside, heartbeat
+                launch.python, words, launch.environment, launch.processors, inside, heartbeat, ends
             )
         except OSError as error:
+            del ends
             message = f"{launch.python} could not be started: {error}"
             remedy = "Check that file, the variables in `env`, and `ulimit -u`."
             raise UnavailableError("cannot-start", message, remedy) from error
         self.launched += 1
-        seat = (self.host, launch.size, launch.device, launch.path, sys.argv)
+        seat = (self.host, launch.size, launch.device, launch.path, sys.argv, levels)
         return [*self.tell(service.CALL, seat), *self.tell(service.CALL, (launch.setup,))]
 
     def build(self, name: str, recipe: object, args: object, kwargs: object) -> tuple[Line, Call]:
@@ -84,7 +94,19 @@ class Supervised:
         with self.lock:
             if self.restarts:
                 self.recipes = [*(it for it in self.recipes if not _is_deserted(it[1])), order]
-            return Line(key, name, outside, self.host), self.tell(service.START, order)[0]
+                if args or kwargs:
+                    threading.Thread(target=self._forget, args=(inside,), daemon=True).start()
+            line, this = Line(key, name, outside, self.host), weakref.ref(self)
+            line.control = lambda: worker.root if (worker := this()) else None
+            return line, self.tell(service.START, order)[0]
+
+    def _forget(self, inside: Part) -> None:
+        """An actor's arguments may be large, or the last handles to other actors."""
+        _is_deserted(inside, timeout=None)
+        with self.lock:
+            # They are dropped outside the lock, since that may end these workers.
+            before, self.recipes = self.recipes, [it for it in self.recipes if it[1] is not inside]
+        del before
 
     def watch(self) -> None:
         if self.restarts:
@@ -148,5 +170,7 @@ def end(workers: list[Supervised], parent: int, seconds: float) -> None:
         for worker in workers:
             worker.await_end(time.monotonic() + 5)
             worker.recipes = []
+            if worker.host.drain_output:
+                worker.host.drain_output()
             if worker.launch.venv:
                 worker.launch.venv.release()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Encoded = tuple[bytes, Sequence[Part]]
 NONE = pickle.dumps(None, 5)
-_OURS = ("accelkit._arrays.ndarrays", "accelkit._arrays.tensors")
+_OURS = ("accelkit._arrays.ndarrays", "accelkit._arrays.tensors", "accelkit._arrays.ties")
 _SCALARS = frozenset([bool, int, float, str, bytes])
 
 # The packages that this worker was told to load by name. Receivers must not import them for us.
@@ -29,7 +29,7 @@ _reducers: dict[type, Callable[[Any, Parcel], Any] | None] = {}
 class Parcel:
     """What is being sent to one receiver, which takes GPU tensors at `place`."""
 
-    __slots__ = ("is_personal", "lender", "markers", "parts", "place")
+    __slots__ = ("is_personal", "lender", "markers", "parts", "place", "ties")
 
     def __init__(self, lender: Callable[[int], Part] | None, place: str) -> None:
         self.lender, self.place = lender, place
@@ -37,6 +37,8 @@ class Parcel:
         self.markers: dict[int, tuple[pickle.PickleBuffer, Part]] = {}
         # Whether the message suits this receiver alone.
         self.is_personal = False
+        # Once a tensor has been copied: which ones lie in the same memory.
+        self.ties: Any = None
 
     def lend(self, size: int) -> Part | None:
         """Memory for a copy, or None if the copy should go into the pickle."""
@@ -82,7 +84,7 @@ def _reduce_part(part: Part, parcel: Parcel) -> Any:
     return _same, (parcel.attach(part),)
 
 
-def _find(module: str, name: str) -> object:
+def find(module: str, name: str) -> object:
     found: object = sys.modules.get(module)
     for step in name.split("."):
         found = getattr(found, step, None)
@@ -90,7 +92,7 @@ def _find(module: str, name: str) -> object:
 
 
 def _already_imported(module: str, name: str) -> object:
-    if (found := _find(module, name)) is None:
+    if (found := find(module, name)) is None:
         message = f"{module}.{name} belongs to an extension that this process has not imported"
         raise TransferError("unreceivable", message, "Send plain data, or import it here first.")
     return found
@@ -98,7 +100,7 @@ def _already_imported(module: str, name: str) -> object:
 
 def _reduce_definition(it: Any) -> Any:
     module, name = it.__module__ or "", it.__qualname__
-    if module.partition(".")[0] in extensions and _find(module, name) is it:
+    if module.partition(".")[0] in extensions and find(module, name) is it:
         return _already_imported, (module, name)
     return NotImplemented
 
@@ -115,25 +117,33 @@ class _ByName(pickle.Pickler):
         return reduced
 
 
+def _dumps(value: object, parcel: Parcel) -> bytes:
+    try:
+        file = io.BytesIO()
+        pickler = _ByName(file, 5, buffer_callback=parcel.is_in_band)
+        pickler.parcel = parcel
+        pickler.dump(value)
+        return file.getvalue()
+    except (pickle.PicklingError, AttributeError, TypeError):
+        del pickler
+        parcel.parts, parcel.markers = [], {}
+    from accelkit._actors.by_value import dumps
+
+    return dumps(value, parcel)
+
+
 def encode(value: object, parcel: Parcel) -> Encoded:
     if value is None:
         return NONE, ()
     if type(value) in _SCALARS:
         return pickle.dumps(value, 5), ()
     try:
-        try:
-            file = io.BytesIO()
-            pickler = _ByName(file, 5, buffer_callback=parcel.is_in_band)
-            pickler.parcel = parcel
-            pickler.dump(value)
-            return file.getvalue(), parcel.parts
-        except (pickle.PicklingError, AttributeError, TypeError):
-            del pickler
+        body = _dumps(value, parcel)
+        if parcel.ties and parcel.ties.regroup():
             parcel.parts, parcel.markers = [], {}
-        from accelkit._actors.by_value import dumps
-
-        return dumps(value, parcel), parcel.parts
-    except Error:
+            body = _dumps(value, parcel)
+        return body, parcel.parts
+    except (Error, Warning):
         raise
     except Exception as error:
         message = f"a value cannot be sent: {type(error).__name__}: {error}"

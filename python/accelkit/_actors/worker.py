@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import threading
@@ -9,7 +10,7 @@ import time
 import weakref
 from _queue import SimpleQueue
 
-from accelkit._actors import place, service
+from accelkit._actors import backlog, capture, place, service
 from accelkit._actors.wire import decode
 from accelkit._native import Part, Request, Server
 
@@ -23,8 +24,16 @@ _is_stopping = False
 
 
 def _take_seat(
-    host: Any, size: int, device: dict[str, Any], path: list[str], argv: list[str]
+    host: Any,
+    size: int,
+    device: dict[str, Any],
+    path: list[str],
+    argv: list[str],
+    log_levels: dict[str, int] | None = None,
 ) -> None:
+    """There are levels if the parent reads this worker's output."""
+    if log_levels is not None:
+        capture.begin(log_levels)
     host.heartbeat.beat()
     place.take_seat(host, size, device)
     sys.path[:] = dict.fromkeys([*path, *sys.path])
@@ -89,7 +98,11 @@ def _live(request: Request, life: int) -> None:
     else:
         for actor in build():
             service.serve(actor, server, key, is_worker=True)
+    actor = None
     _flush(server)
+    if not _is_stopping:
+        # An actor in a cycle would keep its memory, perhaps a GPU's, in an idle worker.
+        gc.collect()
 
 
 def _dispatch(
@@ -97,8 +110,10 @@ def _dispatch(
 ) -> None:
     global _is_stopping
     threads: list[threading.Thread] = []
-    while (request := root.next(True)) and request.kind == service.START:
-        if free.acquire(blocking=False):
+    while (request := root.next(True)) and request.kind != service.STOP:
+        if request.kind == service.HOLD:
+            service.answer(request, backlog.obey(*decode(*request.take())))
+        elif free.acquire(blocking=False):
             jobs.put(request)
         else:
             threads = [it for it in threads if it.is_alive()]
@@ -115,6 +130,9 @@ def _dispatch(
 def main(life: int) -> None:
     signals = __import__("_signal")
     signals.signal(signals.SIGINT, signals.SIG_DFL)
+    # The script's classes and functions take their names here, apart from the boot script's own.
+    sys.modules["__accelkit_boot__"] = sys.modules["__main__"]
+    sys.modules["__main__"] = type(sys)("__main__")
     root = Server(Part.standard_input(), life)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)

@@ -46,6 +46,12 @@ def _staged(source: str, why: str, *copy: Any) -> Any:
     return tensors.mark(moved, Transfer("staged", why))
 
 
+def is_aliased(tensor: Any, parcel: Parcel) -> bool:
+    """Whether this receiver will map it."""
+    block = _block_of(tensor)
+    return block is not None and not block.copy_reason_for(parcel.place)
+
+
 def reduce(tensor: Any, parcel: Parcel) -> Any:
     why: Any = _unshareable(tensor)
     if not why:
@@ -72,9 +78,13 @@ def share(tensor: Any, require: bool) -> Any:
         return gpu.share_copy(values.clone(), _family(tensor), require)
 
 
-def transfer_of(tensor: Any) -> Transfer | None:
+def _block_of(tensor: Any) -> blocks.Block | None:
     kind = blocks.KINDS["amd" if torch.version.hip else "nvidia"]
-    block = blocks.around(kind, tensor.data_ptr()) if tensor.is_cuda else None
+    return blocks.around(kind, tensor.data_ptr()) if tensor.is_cuda else None
+
+
+def transfer_of(tensor: Any) -> Transfer | None:
+    block = _block_of(tensor)
     return block.transfer if block else None
 
 

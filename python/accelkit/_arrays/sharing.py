@@ -1,9 +1,10 @@
 """Putting an array where other processes can map it, and asking how one came."""
 
 import importlib
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
-from accelkit._arrays import kinds
+from accelkit._arrays import containers, kinds
 from accelkit._arrays.routes import Transfer
 from accelkit._errors import RequestError
 
@@ -27,7 +28,12 @@ def share(array: Array, *, require: bool = False) -> Array:
 
     An array that is shared already is returned as it is. A GPU's memory can be shared only on that
     GPU, and goes elsewhere as a copy. With `require`, that raises `TransferError` instead.
+
+    A dict, list or tuple is copied with all its arrays shared. A torch module is changed in place,
+    as by its own `to`, and returned. Tensors that were tied stay tied.
     """
+    if containers.is_container(array):
+        return cast(Array, containers.share(array, require, partial(share, require=require)))
     shared: Array = library_of(array).share(array, require)
     return shared
 

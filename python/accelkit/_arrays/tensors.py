@@ -3,6 +3,8 @@
 import ctypes
 import importlib
 import math
+import sys
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -11,8 +13,9 @@ import torch
 
 from accelkit import _native
 from accelkit._actors.wire import Parcel
+from accelkit._arrays import ties
 from accelkit._arrays.routes import COPIED, EMPTY, SHARED, Transfer
-from accelkit._errors import RequestError, TransferError
+from accelkit._errors import RequestError, SharingWarning, TransferError
 from accelkit._native import Part
 
 _HOST = (1, 0)
@@ -26,6 +29,11 @@ _PLAIN = {
 }
 # These need no second step.
 _FLOATS = {"float16": (2, 16, 1), "float32": (2, 32, 1), "bfloat16": (4, 16, 1)}
+_PLUMBING = ("accelkit.", "cloudpickle.")
+_NOT_OURS = (
+    "a tensor from share_memory() arrives as a copy, so the receiver's writes will not be seen "
+    "here. Use accelkit.share() on the tensor or its module, or send a clone()."
+)
 
 
 def _gpu() -> Any:
@@ -77,9 +85,19 @@ def mark(tensor: Any, transfer: Transfer) -> Any:
     return tensor
 
 
+def _resizable(tensor: Any) -> Any:
+    """torch will not resize memory that it was lent, so a storage of its own takes that over."""
+    storage = torch.UntypedStorage(0, device="cpu")
+    if not hasattr(storage, "_swap_data_ptr_"):
+        return tensor.clone()
+    shape, strides = tensor.shape, tensor.stride()
+    storage._swap_data_ptr_(tensor.untyped_storage())
+    return torch.empty(0, dtype=tensor.dtype, device="cpu").set_(storage, 0, shape, strides)
+
+
 def copied(memory: Part | bytes, dtype: str, shape: Sequence[int], strides: Sequence[int]) -> Any:
     if isinstance(memory, Part):
-        return mark(view(memory, dtype, shape, 0, strides), COPIED)
+        return mark(_resizable(view(memory, dtype, shape, 0, strides)), COPIED)
     tensor = torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="cpu")
     ctypes.memmove(tensor.data_ptr(), memory, len(memory))
     return mark(tensor, COPIED if math.prod(shape) else EMPTY)
@@ -123,16 +141,36 @@ def _dress(tensor: Any, is_alias: bool) -> tuple[Any, ...]:
     return lazily, is_parameter, tensor.requires_grad and tensor.is_leaf, vars(tensor)
 
 
+def _reduce_unshared(tensor: Any, parcel: Parcel) -> Any:
+    # An alias of shared GPU memory keeps its ties by itself.
+    if tensor.is_cpu or not _gpu().is_aliased(tensor, parcel):
+        parcel.ties = parcel.ties or ties.Ties()
+        if tied := parcel.ties.base_of(tensor):
+            where = (tied[1], tuple(tensor.shape), tensor.stride())
+            return ties.view_of, (tied[0], name_of(tensor.dtype), *where)
+    if not tensor.is_cpu:
+        return _gpu().reduce(tensor, parcel)
+    if tensor.is_shared():
+        warnings.warn(_NOT_OURS, SharingWarning, stacklevel=_callers_level())
+    return copied, copy_out(tensor, parcel)
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside this package and cloudpickle."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_PLUMBING):
+        level, frame = level + 1, frame.f_back
+    return level
+
+
 def reduce(tensor: Any, parcel: Parcel) -> Any:
     if not is_dense(tensor):
         return NotImplemented
     reduced: tuple[Any, tuple[Any, ...]]
     if shared := layout(tensor):
         reduced, is_alias = (view, (parcel.attach(shared[0]), *shared[1])), True
-    elif not tensor.is_cpu:
-        reduced, is_alias = _gpu().reduce(tensor, parcel), False
     else:
-        reduced, is_alias = (copied, copy_out(tensor, parcel)), False
+        reduced, is_alias = _reduce_unshared(tensor, parcel), False
     is_bare = type(tensor) is torch.Tensor and not (tensor.requires_grad or vars(tensor))
     if is_bare and not (is_alias and (tensor.is_conj() or tensor.is_neg())):
         return reduced
@@ -153,6 +191,35 @@ def share(tensor: Any, require: bool) -> Any:
     part = Part.shared(values.numel() * values.element_size())
     copy = view(part, name_of(values.dtype), values.shape, 0, _dense_strides(values)).copy_(values)
     return _dressed(copy.view(tensor.dtype), *_dress(tensor, False))
+
+
+def share_all(tensors: list[Any], require: bool) -> list[Any]:
+    """Those that lie in the same memory still do afterwards."""
+    groups = ties.Ties()
+    plain_kinds = (torch.Tensor, torch.nn.Parameter)
+    unshared = [
+        it
+        for it in tensors
+        if type(it) in plain_kinds
+        and is_dense(it)
+        and getattr(transfer_of(it), "route", "") != "shared"
+    ]
+    for tensor in unshared:
+        groups.base_of(tensor)
+    groups.regroup()
+    tied = {id(it): groups.base_of(it) for it in unshared}
+    made: dict[int, Any] = {}
+
+    def shared(tensor: Any) -> Any:
+        if id(tensor) in made:
+            return made[id(tensor)]
+        if found := tied.get(id(tensor)):
+            where = (found[1], tensor.shape, tensor.stride())
+            alias = ties.view_of(shared(found[0]), name_of(tensor.dtype), *where)
+            return made.setdefault(id(tensor), _dressed(alias, *_dress(tensor, False)))
+        return made.setdefault(id(tensor), share(tensor, require))
+
+    return list(map(shared, tensors))
 
 
 def transfer_of(tensor: Any) -> Transfer | None:
