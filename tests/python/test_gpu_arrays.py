@@ -201,3 +201,28 @@ def test_torchs_gpu_tensors_travel_and_are_staged_in_groups(mixed, with_torch, t
     lines = python(code, interpreter=with_torch, PYTHONPATH=str(tmp_path), STAND_IN_BUILD=kind)
     refusal = "the tensor can only be sent as a copy, because xpu memory cannot be shared\n"
     assert lines == refusal * (kind == "xpu") + "('staged', 'high', [-1, -1], True)"
+
+
+@scenario()
+def test_cupys_devices_records_and_subclasses(gpu, vendor):
+    import cupy
+
+    class Mine(cupy.ndarray):
+        pass
+
+    runner = start(f"{vendor}:1")[0]
+    look = lambda it: (type(it).__module__, it.get().tolist())  # noqa: E731
+    with cupy.Device(1):
+        away = cupy.array([1.0, 2.0])
+    shared = ak.share(away, require=True)
+    assert shared.device.ordinal == 1
+    assert runner.run(lambda it: ak.transfer_of(it).route, shared).result() == "shared"
+    assert runner.run(look, Mine(away.inner)).result() == ("cupy", [1, 2])
+
+    records = cupy.array(np.array([(1, 7), (2, 8), (3, 9)], [("wide", "i4"), ("narrow", "i1")]))
+    field = cupy.ndarray(records.inner, "wide")
+    assert runner.run(look, field).result() == ("cupy", [1, 2, 3])
+    assert ak.share(field).get().tolist() == [1, 2, 3]
+    assert runner.run(look, records).result() == ("cupy", [(1, 7), (2, 8), (3, 9)])
+    with pytest.raises(ak.RequestError, match="cannot be shared"):
+        ak.share(records)

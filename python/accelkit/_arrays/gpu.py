@@ -3,7 +3,9 @@
 import ctypes
 import importlib
 import math
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from accelkit import _native
@@ -11,6 +13,7 @@ from accelkit._actors.place import own_host
 from accelkit._actors.wire import Parcel
 from accelkit._arrays import blocks, leases
 from accelkit._arrays.routes import COPIED, Transfer
+from accelkit._errors import RequestError, TransferError
 from accelkit._native import Card, Lent, Mark, Part
 
 # A library's module, and for torch the dtype.
@@ -56,9 +59,28 @@ def device_of(array: Any) -> tuple[int, int] | None:
     return (int(kind), int(ordinal)) if kind in blocks.KINDS.values() else None
 
 
+def _on_its_device(array: Any) -> AbstractContextManager[object]:
+    """CuPy copies to the current device, and has us wait for that one's stream."""
+    device = getattr(array, "device", None)
+    is_cupy = any(it.__module__.partition(".")[0] == "cupy" for it in type(array).__mro__)
+    return device if is_cupy and device is not None else nullcontext()
+
+
+def _copy(array: Any) -> Any:
+    with _on_its_device(array):
+        return array.copy()
+
+
+def _has_whole_strides(array: Any) -> bool:
+    """DLPack counts strides in elements, and CuPy rounds those of a record's field down."""
+    width = getattr(array, "itemsize", 1) or 1
+    return not any(it % width for it in getattr(array, "strides", ()))
+
+
 def borrow(array: Any, card: Card) -> tuple[Lent, int, Form]:
     """The library makes the card's stream wait for its own work."""
-    lent = Lent(array.__dlpack__(stream=card.stream))
+    with _on_its_device(array):
+        lent = Lent(array.__dlpack__(stream=card.stream))
     address, _, *form = lent.layout()
     return lent, address, Form(*form)  # type: ignore[arg-type]
 
@@ -69,8 +91,11 @@ def _locate(array: Any) -> tuple[Card, Lent, int, Form]:
 
 
 def _family(array: Any) -> Family:
-    space = getattr(array, "__array_namespace__", None)
-    return (space().__name__ if space else type(array).__module__.partition(".")[0],)
+    if space := getattr(array, "__array_namespace__", None):
+        return (space().__name__,)
+    # A subclass may come from anywhere.
+    names = [it.__module__.partition(".")[0] for it in type(array).__mro__]
+    return (next((it for it in names if hasattr(sys.modules.get(it), "from_dlpack")), names[0]),)
 
 
 class _Offer:
@@ -162,7 +187,14 @@ def reduce(array: Any, parcel: Parcel) -> Any:
     if not device_of(array):
         return NotImplemented
     family = _family(array)
-    if not isinstance(why := alias(array, family, parcel), str):
+    if not _has_whole_strides(array):
+        array = _copy(array)
+    try:
+        why = alias(array, family, parcel)
+    except BufferError:
+        # DLPack has no name for its elements, so it is left to its own pickling.
+        return NotImplemented
+    if not isinstance(why, str):
         return why
     card, _lent, address, form = _locate(array)
     before, size = form.span()
@@ -185,7 +217,14 @@ def is_shared(array: Any, require: bool) -> bool:
 
 
 def share(array: Any, require: bool) -> Any:
-    return array if is_shared(array, require) else share_copy(array.copy(), _family(array), require)
+    try:
+        if _has_whole_strides(array) and is_shared(array, require):
+            return array
+        return share_copy(_copy(array), _family(array), require)
+    except BufferError as error:
+        kind = TransferError if require else RequestError
+        message = f"this array cannot be shared: {error}"
+        raise kind("unshareable", message, "Share plain numbers.") from error
 
 
 def transfer_of(array: Any) -> Transfer | None:

@@ -9,7 +9,7 @@ from accelkit._errors import RequestError, TransferError
 from accelkit._native import Part
 
 _SCHEMA = "accelkit.handle/1"
-_LIBRARIES = ("ndarrays", "tensors", "gpu")
+_LIBRARIES = ("ndarrays", "tensors", "jax_arrays", "gpu")
 
 
 class _Handle(bytes):

@@ -24,6 +24,24 @@ def is_tensor(kind: type) -> bool:
     return issubclass(kind, _named("torch", "Tensor"))
 
 
+def is_jax_on_cpu(array: Any) -> bool:
+    """Whether it is plain numbers on one of JAX's CPU devices."""
+    kind = type(array)
+    if not (kind.__name__ == "ArrayImpl" and kind.__module__.startswith("jax")):
+        return False
+    return [it.platform for it in array.devices()] == ["cpu"]
+
+
+def _reduce_dlpack(array: Any, parcel: Parcel) -> Any:
+    if is_jax_on_cpu(array):
+        from accelkit._arrays import jax_arrays
+
+        return jax_arrays.reduce(array, parcel)
+    from accelkit._arrays import gpu
+
+    return gpu.reduce(array, parcel)
+
+
 def reducer_for(kind: type) -> Callable[[Any, Parcel], Any] | None:
     """Subclasses are left to their own pickling, which knows what else they hold."""
     if issubclass(kind, _named("numpy", "ndarray", "generic", "dtype")):
@@ -35,7 +53,5 @@ def reducer_for(kind: type) -> Callable[[Any, Parcel], Any] | None:
 
         return tensors.reduce
     if hasattr(kind, "__dlpack_device__") and not is_tensor(kind):
-        from accelkit._arrays import gpu
-
-        return gpu.reduce
+        return _reduce_dlpack
     return None

@@ -15,10 +15,12 @@ def library_of(array: object) -> Any:
     """Our module for that kind of array."""
     kind = type(array)
     name = "ndarrays" if kinds.is_ndarray(kind) else "tensors" if kinds.is_tensor(kind) else None
+    if name is None and kinds.is_jax_on_cpu(array):
+        name = "jax_arrays"
     if name is None and importlib.import_module("accelkit._arrays.gpu").device_of(array):
         name = "gpu"
     if name is None:
-        remedy = "Pass a NumPy array, a torch tensor, or a GPU array that speaks DLPack."
+        remedy = "Pass a NumPy, torch or JAX array, or one in a GPU's own memory that has DLPack."
         raise RequestError("usage", f"a {kind.__name__} is no array that can be shared", remedy)
     return importlib.import_module(f"accelkit._arrays.{name}")
 

@@ -28,7 +28,13 @@ _PLAIN = {
     16: (torch.complex128, (5, 128, 1)),
 }
 # These need no second step.
-_FLOATS = {"float16": (2, 16, 1), "float32": (2, 32, 1), "bfloat16": (4, 16, 1)}
+_DIRECT = {
+    **{f"float{bits}": (2, bits, 1) for bits in (16, 32, 64)},
+    **{f"int{bits}": (0, bits, 1) for bits in (8, 16, 32, 64)},
+    "bfloat16": (4, 16, 1),
+}
+# The public function first asks a capsule for methods that it lacks, which takes as long again.
+_from_capsule = getattr(torch._C, "_from_dlpack", torch.from_dlpack)
 _PLUMBING = ("accelkit.", "cloudpickle.")
 _NOT_OURS = (
     "a tensor from share_memory() arrives as a copy, so the receiver's writes will not be seen "
@@ -56,12 +62,11 @@ def plain(tensor: Any) -> Any:
 
 
 def view(part: Part, dtype: str, shape: Sequence[int], offset: int, strides: Sequence[int]) -> Any:
-    kind = getattr(torch, dtype)
-    element = _FLOATS.get(dtype) or _PLAIN[kind.itemsize][1]
-    tensor = torch.from_dlpack(
+    element = _DIRECT.get(dtype) or _PLAIN[getattr(torch, dtype).itemsize][1]
+    tensor = _from_capsule(
         _native.lend(part, (part.address + offset, _HOST, element, shape, strides))
     )
-    return tensor if dtype in _FLOATS else tensor.view(kind)
+    return tensor if dtype in _DIRECT else tensor.view(getattr(torch, dtype))
 
 
 def layout(tensor: Any) -> tuple[Part, tuple[Any, ...]] | None:

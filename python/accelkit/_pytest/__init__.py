@@ -1,5 +1,5 @@
 """The pytest plugin's entry. Every session loads this, so it only declares the options, and loads
-the rest when one of them is given."""
+the rest when one of them is given or a test asks for ranks."""
 
 import os
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ import pytest
 import accelkit
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Generator
 
     from accelkit._pytest.session import Session
 
@@ -59,11 +59,38 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "accelkit(vendor=None, count=None, memory=None, max_memory=None): under --accelkit, skip "
-        "without such a GPU, that many, or one that large; fail above max_memory",
+        "accelkit(vendor=None, count=None, memory=None, max_memory=None, ranks=None): under "
+        "--accelkit, skip without such a GPU, that many, or one that large; fail above max_memory. "
+        "With ranks, always run the body in that many workers at once",
     )
     # A conftest.py may have turned it on.
     _start(config, config.option)
+
+
+def _has_ranks(item: pytest.Item) -> bool:
+    return any("ranks" in mark.kwargs for mark in item.iter_markers("accelkit"))
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if _has_ranks(item):
+        from accelkit._pytest import ranks
+
+        ranks.check(item)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> "Generator[None, object, object]":
+    __tracebackhide__ = True
+    if not _has_ranks(pyfuncitem):
+        return (yield)
+    from accelkit._pytest import ranks
+
+    session, body = pyfuncitem.config.stash.get(_SESSION, None), pyfuncitem.obj
+    pyfuncitem.obj = ranks.on_ranks(pyfuncitem, session.seat if session else None)
+    try:
+        return (yield)
+    finally:
+        pyfuncitem.obj = body
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,7 @@ class Seat:
     memory_bytes: int | None
     # The vendor and the memory of each of the session's GPUs.
     gpus: list[tuple[str, int | None]]
+    gpu_ids: list[str]
     pinned: dict[str, str | None]
     original: dict[str, str | None]
     # Where to list the tests that this device cannot run, if other workers' devices may.
@@ -114,4 +115,7 @@ class Machine:
             pinned[name] = own if own.isdecimal() and 0 < int(own) < threads else str(threads)
         gpus = [(it.vendor, it.memory_total_bytes) for it in self.devices if it.gpu]
         original = {name: os.environ.get(name) for name in pinned}
-        return Seat(device.id, device.vendor, device.memory_total_bytes, gpus, pinned, original)
+        ids = [it.id for it in self.devices if it.gpu]
+        return Seat(
+            device.id, device.vendor, device.memory_total_bytes, gpus, ids, pinned, original
+        )

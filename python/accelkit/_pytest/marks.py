@@ -15,12 +15,13 @@ VENDORS = _native.vendors()
 class Demands:
     vendors: tuple[str, ...] = ()
     count: int = 0
+    ranks: int = 0
     memory: int | None = None
     max_memory: int | None = None
     # What is wrong with the mark, for which its test fails.
     mistake: str | None = None
 
-    def _suits(self, vendor: str, memory: int | None) -> bool:
+    def suits(self, vendor: str, memory: int | None) -> bool:
         is_large = self.memory is None or (vendor != "cpu" and (memory or 0) >= self.memory)
         return is_large and (not self.vendors or vendor in self.vendors)
 
@@ -28,9 +29,10 @@ class Demands:
         """Why the test is skipped there, if it is."""
         kind = " or ".join(self.vendors) or "GPU"
         size = "" if self.memory is None else f" with {size_text(self.memory)}"
-        if (found := sum(self._suits(*gpu) for gpu in seat.gpus)) < self.count:
+        if (found := sum(self.suits(*gpu) for gpu in seat.gpus)) < self.count:
             return f"needs {self.count} × {kind}{size}, and the session has {found}"  # noqa: RUF001
-        if not self._suits(seat.vendor, seat.memory_bytes):
+        # Ranks choose among all the session's devices.
+        if not (self.ranks or self.suits(seat.vendor, seat.memory_bytes)):
             return f"needs {kind}{size}, and this worker has {seat.device}"
         return None
 
@@ -44,8 +46,8 @@ def demands(item: pytest.Item) -> Demands:
     merged: dict[str, Any] = {}
     try:
         for mark in reversed(list(item.iter_markers("accelkit"))):
-            if mark.args or set(mark.kwargs) - {"vendor", "count", "memory", "max_memory"}:
-                raise ValueError("it takes vendor=, count=, memory= and max_memory=")
+            if mark.args or set(mark.kwargs) - {"vendor", "count", "ranks", "memory", "max_memory"}:
+                raise ValueError("it takes vendor=, count=, ranks=, memory= and max_memory=")
             # A bare mark asks for any GPU.
             merged.update(mark.kwargs or {"count": 1})
         named = merged.get("vendor") or ()
@@ -56,6 +58,10 @@ def demands(item: pytest.Item) -> Demands:
         count = merged.get("count") or 0
         if not isinstance(count, int) or count < 0:
             raise ValueError(f"count is {count!r}, but must be a whole number")
-        return Demands(vendors, count, _size(merged.get("memory")), _size(merged.get("max_memory")))
+        ranks = merged.get("ranks")
+        if ranks is not None and (type(ranks) is not int or ranks < 1):
+            raise ValueError(f"ranks is {ranks!r}, but must be a whole number from 1")
+        sizes = _size(merged.get("memory")), _size(merged.get("max_memory"))
+        return Demands(vendors, count, ranks or 0, *sizes)
     except (TypeError, ValueError) as error:
         return Demands(mistake=f"this test has a bad accelkit mark: {error}")
