@@ -327,8 +327,10 @@ def test_torch_keeps_its_ties_and_says_when_sharing_is_lost(with_torch):
         model, state = echo([tied(width), tied(width).state_dict()])
         assert model[0].weight is model[1].weight
         assert state["0.weight"].data_ptr() == state["1.weight"].data_ptr()
-        grown = echo(torch.ones(width, width)).resize_(width + 1, width)
+        row = (grown := echo(torch.ones(width, width)))[0]
+        grown.resize_(width + 1, width)
         assert grown[:width].sum() == width**2 and grown.fill_(2).sum() == 2 * grown.numel()
+        assert row.min() == 2 and echo(grown).resize_as_(torch.ones(10**6)).numel() == 10**6
 
     # A write through any view shows in just those where it does at home.
     chance = random.Random(1)
@@ -342,7 +344,7 @@ def test_torch_keeps_its_ties_and_says_when_sharing_is_lost(with_torch):
         for copies in [echo(views), ak.share(views)]:
             saved = base.clone()
             for at in range(len(views)):
-                assert all(a.view(a.dtype).equal(b) for a, b in zip(views, copies)), turn
+                assert all(a.equal(b) for a, b in zip(views, copies)), turn
                 views[at].fill_(at), copies[at].fill_(at)
             base.copy_(saved)
     large = torch.zeros(10**6)

@@ -10,7 +10,8 @@ import pytest
 def run(folder, code, interpreter=sys.executable):
     """The script's file is gone before any worker starts, as it is on another host."""
     start = (
-        "import linecache, os, accelkit as ak\nlinecache.getlines(__file__), os.remove(__file__)"
+        "import linecache, os, accelkit as ak\n"
+        "linecache.cache[__file__] = 0, None, list(open(__file__)), __file__; os.remove(__file__)"
     )
     (folder / "train.py").write_text(f"{start}\n{textwrap.dedent(code)}")
     command = [interpreter, folder / "train.py"]

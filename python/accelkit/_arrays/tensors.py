@@ -13,7 +13,7 @@ import torch
 
 from accelkit import _native
 from accelkit._actors.wire import Parcel
-from accelkit._arrays import ties
+from accelkit._arrays import resizing, ties
 from accelkit._arrays.routes import COPIED, EMPTY, SHARED, Transfer
 from accelkit._errors import RequestError, SharingWarning, TransferError
 from accelkit._native import Part
@@ -90,19 +90,9 @@ def mark(tensor: Any, transfer: Transfer) -> Any:
     return tensor
 
 
-def _resizable(tensor: Any) -> Any:
-    """torch will not resize memory that it was lent, so a storage of its own takes that over."""
-    storage = torch.UntypedStorage(0, device="cpu")
-    if not hasattr(storage, "_swap_data_ptr_"):
-        return tensor.clone()
-    shape, strides = tensor.shape, tensor.stride()
-    storage._swap_data_ptr_(tensor.untyped_storage())
-    return torch.empty(0, dtype=tensor.dtype, device="cpu").set_(storage, 0, shape, strides)
-
-
 def copied(memory: Part | bytes, dtype: str, shape: Sequence[int], strides: Sequence[int]) -> Any:
     if isinstance(memory, Part):
-        return mark(_resizable(view(memory, dtype, shape, 0, strides)), COPIED)
+        return mark(resizing.allow(view(memory, dtype, shape, 0, strides)), COPIED)
     tensor = torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="cpu")
     ctypes.memmove(tensor.data_ptr(), memory, len(memory))
     return mark(tensor, COPIED if math.prod(shape) else EMPTY)
