@@ -36,7 +36,7 @@ def main() -> int:
             of("accelkit", f"new {kind}"),
             of("accelkit"),
             "us",
-            at_most=3,
+            at_most=2 if kind == "tensor" else 3,
         )
         copied, queued = of("accelkit", f"copied {kind}"), of("torch_queue", "copied tensor")
         card.ratio(f"64 MB {kind} / memcpy", copied, of("accelkit", "memcpy"), "us", at_most=2)
