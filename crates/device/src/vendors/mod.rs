@@ -8,12 +8,24 @@ mod support;
 use accelkit_model::{Device, Vendor};
 pub(crate) use support::VendorSupport;
 
+use crate::Sysroot;
+use crate::nodes::DeviceFiles;
+
 /// In the order of listing, which is also that of preference where one must be chosen.
 pub(crate) const VENDORS: &[&dyn VendorSupport] = &[&nvidia::Nvidia, &amd::Amd, &intel::Intel];
 
 /// `None` for the CPU, and for devices that only OpenCL offers.
 pub(crate) fn support_for(vendor: Vendor) -> Option<&'static dyn VendorSupport> {
     VENDORS.iter().copied().find(|support| support.vendor() == vendor)
+}
+
+/// All that a process must open in order to use this device, or why it has no node of its own.
+pub fn device_files(device: &Device, root: &Sysroot) -> Result<DeviceFiles, String> {
+    match support_for(device.id.vendor) {
+        Some(support) => support.files(device, root),
+        None if device.id.vendor == Vendor::Cpu => Ok(DeviceFiles::default()),
+        None => Err("OpenCL does not say which node is its own".to_owned()),
+    }
 }
 
 /// The vendors whose runtimes are up in this process. It starts none, and loads nothing.

@@ -4,6 +4,7 @@ use accelkit_driver::Blas;
 use accelkit_model::{Device, EnvChange, Finding, Problem, Vendor};
 
 use crate::environment::change;
+use crate::nodes::DeviceFiles;
 use crate::pci::BusCard;
 use crate::probe::protocol::SourceError;
 use crate::source::Source;
@@ -82,6 +83,9 @@ pub(crate) trait VendorSupport: Sync {
     fn wheels(&self, _devices: &[&Device]) -> Result<Option<Wheels>, Problem> {
         Ok(None)
     }
+
+    /// For a process that may open nothing else, or why the device has no node of its own.
+    fn files(&self, device: &Device, root: &Sysroot) -> Result<DeviceFiles, String>;
 
     /// Those that its runtime, and torch on it, read only as they start.
     fn startup_variables(&self) -> &'static [&'static str];

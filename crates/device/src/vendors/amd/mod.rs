@@ -14,6 +14,7 @@ use accelkit_model::{Code, Device, EnvChange, Finding, Problem, Severity, Vendor
 
 use super::support::{MatrixLibrary, VendorSupport};
 use crate::environment::change;
+use crate::nodes::{DeviceFiles, render_minor, render_node};
 use crate::pci::BusCard;
 use crate::probe::protocol::SourceError;
 use crate::source::{FailedSource, Source};
@@ -102,6 +103,18 @@ impl VendorSupport for Amd {
     }
 
     /// ROCm's torch reads the allocator's variable that is named for CUDA too.
+    /// The kernel lets a process use a GPU through `/dev/kfd` only with that GPU's render node.
+    fn files(&self, device: &Device, root: &Sysroot) -> Result<DeviceFiles, String> {
+        let node = kfd::nodes(root).into_iter().find(|it| Some(it.number) == device.found.rank);
+        let of_card = || device.id.unit.is_none().then(|| render_minor(root, device))?;
+        let own = render_node(node.and_then(|it| it.render_node).or_else(of_card))?;
+        let mut files = DeviceFiles::new(root, &[&own, "dev/kfd"], &["opt/rocm", "opt/amdgpu"]);
+        if device.pin.set.get(masks::ROCR).is_some_and(|name| name.parse::<u32>().is_ok()) {
+            files.pin = change(&[(masks::ROCR, "0")], &[]);
+        }
+        Ok(files)
+    }
+
     fn startup_variables(&self) -> &'static [&'static str] {
         &[
             masks::ROCR,

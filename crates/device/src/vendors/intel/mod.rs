@@ -9,13 +9,14 @@ use accelkit_driver::{Blas, Started};
 use accelkit_model::{Device, Finding, Problem, Vendor};
 
 use super::support::{MatrixLibrary, VendorSupport};
-use crate::Settings;
 use crate::environment::change;
+use crate::nodes::{DeviceFiles, render_minor, render_node};
 use crate::opencl::opencl_gpus_of;
 use crate::pci::BusCard;
 use crate::probe::protocol::SourceError;
 use crate::source::Source;
 use crate::wheels::Wheels;
+use crate::{Settings, Sysroot};
 
 pub(super) struct Intel;
 
@@ -86,6 +87,18 @@ impl VendorSupport for Intel {
         };
         let supported = devices.iter().find(|device| !device.is_integrated() || is_recent(device));
         Ok(supported.map(|device| Wheels::new("xpu", &device.name)))
+    }
+
+    fn files(&self, device: &Device, root: &Sysroot) -> Result<DeviceFiles, String> {
+        if device.id.unit.is_some() {
+            return Err("a tile has the node of its whole card".to_owned());
+        }
+        let own = render_node(render_minor(root, device))?;
+        let mask = device.pin.set.get(masks::MASK).map_or("0", String::as_str);
+        let first = |entry: &str| entry.split_once('.').map_or("0".into(), |it| format!("0.{}", it.1));
+        let mask: Vec<String> = mask.split(',').map(first).collect();
+        let pin = change(&[(masks::MASK, &mask.join(","))], &[]);
+        Ok(DeviceFiles { pin, ..DeviceFiles::new(root, &[&own], &["opt/intel"]) })
     }
 
     fn startup_variables(&self) -> &'static [&'static str] {

@@ -11,8 +11,10 @@ mod wheels;
 
 use accelkit_driver::{Blas, Started};
 use accelkit_model::{Device, Finding, Problem, Vendor, bare_uuid};
+use accelkit_os::sysroot::number_field;
 
 use super::support::{MatrixLibrary, VendorSupport};
+use crate::nodes::DeviceFiles;
 use crate::probe::protocol::SourceError;
 use crate::source::Source;
 use crate::wheels::Wheels;
@@ -82,6 +84,20 @@ impl VendorSupport for Nvidia {
 
     fn wheels(&self, devices: &[&Device]) -> Result<Option<Wheels>, Problem> {
         wheels::choose(devices).map(Some)
+    }
+
+    fn files(&self, device: &Device, root: &Sysroot) -> Result<DeviceFiles, String> {
+        if device.id.unit.is_some() {
+            return Err("a MIG instance has the node of its whole card".to_owned());
+        }
+        let address = device.pci.ok_or("it has no PCI address")?;
+        let about = root.at(format!("proc/driver/nvidia/gpus/{address}/information"));
+        let minor = number_field(&about.text(), "Device Minor")
+            .ok_or_else(|| format!("{} does not name its node", about.path().display()))?;
+        let own = format!("dev/nvidia{minor}");
+        let nodes = [&own, "dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia-uvm-tools"];
+        let readable = ["proc/driver/nvidia", "proc/driver/nvidia-uvm", "proc/devices", "proc/modules"];
+        Ok(DeviceFiles { names_threads: true, ..DeviceFiles::new(root, &nodes, &readable) })
     }
 
     fn startup_variables(&self) -> &'static [&'static str] {

@@ -41,6 +41,7 @@ pub enum Access {
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 pub struct Policy {
     /// Paths that do not exist are left out.
+    #[serde(skip)]
     pub grants: Vec<(PathBuf, Access)>,
     pub network: bool,
     /// Whether it may write its threads' files in `/proc`, without which CUDA does not start.

@@ -1,0 +1,79 @@
+//! Starting a worker in a sandbox.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use accelkit_os::sandbox::{self, Policy, Sandboxed};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::parts::Part;
+use crate::workers::Heartbeat;
+
+/// The program with its arguments, its variables, and its working folder.
+type Invocation = (Vec<OsString>, HashMap<OsString, OsString>, PathBuf);
+
+/// What this kernel lacks, if anything.
+#[pyfunction]
+pub fn missing_for_sandbox() -> Option<String> {
+    sandbox::missing()
+}
+
+#[pyclass(frozen)]
+pub struct SandboxedProcess {
+    process: Sandboxed,
+    exceeded: Arc<OnceLock<u64>>,
+}
+
+#[pymethods]
+impl SandboxedProcess {
+    /// `streams` are its standard three. Its death is written to each of `pages`.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        invocation: Invocation,
+        processors: Vec<usize>,
+        streams: [Bound<'_, Part>; 3],
+        pages: [Bound<'_, Heartbeat>; 2],
+        policy: &str,
+        grants: Vec<(PathBuf, String)>,
+    ) -> PyResult<Self> {
+        let invalid = |error: serde_json::Error| PyValueError::new_err(error.to_string());
+        let mut policy: Policy = serde_json::from_str(policy).map_err(invalid)?;
+        // These come beside the document, in which a path would have to be Unicode.
+        for (path, access) in grants {
+            policy.grants.push((path, serde_json::from_value(access.into()).map_err(invalid)?));
+        }
+        let (words, environment, folder) = invocation;
+        let (program, arguments) = words.split_first().ok_or(PyValueError::new_err("no program"))?;
+        let stream = |at: usize| PyResult::Ok(streams[at].get().endpoint()?.0.try_clone()?);
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(environment).current_dir(folder);
+        command.stdin(stream(0)?).stdout(stream(1)?).stderr(stream(2)?);
+        let (pages, exceeded) = (pages.map(|it| it.get().0.clone()), Arc::new(OnceLock::new()));
+        let noted = Arc::clone(&exceeded);
+        let note = move |held| _ = noted.set(held);
+        // The parent acts on the first page, so that one comes last.
+        let ended = move |exit| pages.iter().rev().for_each(|page| page.note_death(exit));
+        let process = py.detach(|| Sandboxed::start(command, &processors, &policy, note, ended))?;
+        Ok(Self { process, exceeded })
+    }
+
+    #[getter]
+    fn pid(&self) -> u32 {
+        self.process.resident.pid()
+    }
+
+    /// What it held, if it was killed for that.
+    #[getter]
+    fn exceeded_bytes(&self) -> Option<u64> {
+        self.exceeded.get().copied()
+    }
+
+    fn kill(&self) {
+        self.process.resident.kill();
+    }
+}
