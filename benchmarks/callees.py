@@ -9,6 +9,12 @@ class Callee:
     def nothing(self) -> None:
         return None
 
+    def echo(self, value: object) -> object:
+        return value
+
+    def call_back(self, host: "Any") -> None:
+        host.nothing().result()
+
     def last(self, array: "Any") -> float:
         return float(array[-1])
 

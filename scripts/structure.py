@@ -126,7 +126,9 @@ def main() -> int:
         for name in re.findall(r"^accelkit(?:-(\w+))?\.workspace", dependencies, re.MULTILINE):
             if (name or "cli") not in ALLOWED.get(crate, "").split():
                 faults.append(f"{crate} may not import {name or 'cli'}")
-        for name in re.findall(r"^(landlock|libc|rustix|seccompiler|memmap2|signal-hook)\b", dependencies, re.MULTILINE):
+        for name in re.findall(
+            r"^(landlock|libc|rustix|seccompiler|memmap2|signal-hook)\b", dependencies, re.MULTILINE
+        ):
             if crate != "os":
                 faults.append(f"{crate} may not import {name}: system calls belong in os")
         for circle in circles(manifest.parent / "src"):

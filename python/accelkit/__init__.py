@@ -51,6 +51,7 @@ if TYPE_CHECKING:
         TorchIndex,
     )
     from accelkit._runtime import runtime_initialized, watch_env
+    from accelkit._sandbox.policy import Sandbox
     from accelkit._torch import check_torch_device
 else:
     _HOMES = {
@@ -76,6 +77,7 @@ else:
         "_groups.work": "Work",
         "_records": "Comparison Device Measurement Problem Process Result Row Run TorchIndex",
         "_runtime": "runtime_initialized watch_env",
+        "_sandbox.policy": "Sandbox",
         "_torch": "check_torch_device",
     }
 
@@ -114,6 +116,7 @@ __all__ = [
     "Result",
     "Row",
     "Run",
+    "Sandbox",
     "SharingWarning",
     "Stream",
     "TorchIndex",

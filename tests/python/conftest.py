@@ -44,6 +44,13 @@ def python(code, *, status=0, interpreter=sys.executable, **variables):
     return done.stdout.strip()
 
 
+def sandbox(*, read=None, **policy):
+    """A policy under which a worker can import the tests' modules."""
+    import accelkit as ak
+
+    return ak.Sandbox(read=[Path(__file__).parent, *filter(None, [read])], **policy)
+
+
 class Machine:
     def __init__(self, folder):
         self.folder = folder

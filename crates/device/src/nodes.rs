@@ -21,7 +21,8 @@ pub struct DeviceFiles {
 impl DeviceFiles {
     pub(crate) fn new(root: &Sysroot, nodes: &[&str], readable: &[&str]) -> Self {
         let path = |name: &&str| root.at(name).path().to_owned();
-        let always = ["sys/bus/pci", "sys/class", "sys/dev", "sys/devices", "sys/module", "etc/OpenCL"];
+        let always =
+            ["sys/bus/pci", "sys/class", "sys/dev", "sys/devices", "sys/module", "etc/OpenCL"];
         Self {
             nodes: nodes.iter().map(path).collect(),
             readable: always.iter().chain(readable).map(path).collect(),

@@ -5,22 +5,33 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use accelkit_worker::calls::{self, Body, Head, Link, Message, Next, now};
+use accelkit_model::printable;
+use accelkit_worker::calls::{self, Body, Head, Link, Message, Next, Trust, now};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::parts::{Part, no_memory};
 
 /// The body, as bytes, as a part or as the reason for its loss, and the other parts.
+/// A sandbox's body comes in a tuple, which nothing would unpickle.
 type Contents<'py> = (Bound<'py, PyAny>, Vec<Part>);
 
-fn contents<'py>(py: Python<'py>, message: &Message) -> PyResult<Contents<'py>> {
+fn contents<'py>(py: Python<'py>, message: &Message, link: &Link) -> PyResult<Contents<'py>> {
+    let untrusted =
+        |bytes: &[u8]| (PyBytes::new(py, bytes),).into_pyobject(py).map(Bound::into_any);
     let body = match &message.body {
+        Body::Inline(bytes) if link.trust == Trust::None => untrusted(bytes)?,
+        // Its sender could change it while it is being read.
+        Body::Attached(it) if link.trust == Trust::None => untrusted(&it.to_vec())?,
         Body::Inline(bytes) => PyBytes::new(py, bytes).into_any(),
         Body::Attached(it) => Bound::new(py, Part(calls::Part::Borrowed(it.clone())))?.into_any(),
-        Body::Lost(cause) => cause.into_pyobject(py)?.into_any(),
+        Body::Lost(cause) => printable(cause.as_bytes()).into_pyobject(py)?.into_any(),
     };
     Ok((body, message.parts.iter().cloned().map(Part).collect()))
+}
+
+fn trust(is_trusted: bool) -> Trust {
+    if is_trusted { Trust::Full } else { Trust::None }
 }
 
 fn unwrapped(parts: Vec<Bound<'_, Part>>) -> Vec<calls::Part> {
@@ -75,9 +86,20 @@ pub struct Client(Arc<calls::Client>);
 #[pymethods]
 impl Client {
     #[staticmethod]
-    fn knock(endpoint: &Part, life: u32, greeting: &str) -> PyResult<Option<Self>> {
-        Ok(calls::Client::knock(endpoint.endpoint()?, life, greeting.as_bytes())?
-            .map(|it| Self(it.into())))
+    #[pyo3(signature = (endpoint, life, greeting, is_trusted=true))]
+    fn knock(
+        endpoint: &Part,
+        life: u32,
+        greeting: &str,
+        is_trusted: bool,
+    ) -> PyResult<Option<Self>> {
+        Ok(calls::Client::knock(
+            endpoint.endpoint()?,
+            life,
+            greeting.as_bytes(),
+            trust(is_trusted),
+        )?
+        .map(|it| Self(it.into())))
     }
 
     fn lend(&self, py: Python<'_>, size: usize) -> PyResult<Part> {
@@ -142,7 +164,10 @@ impl Ticket {
                 std::io::Result::Ok(())
             })?;
         }
-        self.landing.get().map(|(it, _)| Ok((it.head.kind, contents(py, it)?))).transpose()
+        self.landing
+            .get()
+            .map(|(it, _)| Ok((it.head.kind, contents(py, it, &self.client.link)?)))
+            .transpose()
     }
 
     /// Seconds from the call until it began to run, until it ended, and until its reply was read.
@@ -169,8 +194,9 @@ pub struct Server(calls::Server);
 #[pymethods]
 impl Server {
     #[new]
-    fn new(inside: &Part, life: u32) -> PyResult<Self> {
-        Ok(Self(calls::Server::new(inside.endpoint()?, life)?))
+    #[pyo3(signature = (inside, life, is_trusted=true))]
+    fn new(inside: &Part, life: u32, is_trusted: bool) -> PyResult<Self> {
+        Ok(Self(calls::Server::new(inside.endpoint()?, life, trust(is_trusted))?))
     }
 
     /// `None` at the end. Without `block`, raises `BlockingIOError` if no call is waiting.
@@ -231,7 +257,7 @@ impl Request {
     /// Gives the contents away, so that their memory can go back before the reply does.
     fn take<'py>(&self, py: Python<'py>) -> PyResult<Contents<'py>> {
         let message = self.message.lock().unwrap_or_else(PoisonError::into_inner).take();
-        contents(py, &message.ok_or(std::io::Error::other("taken twice"))?)
+        contents(py, &message.ok_or(std::io::Error::other("taken twice"))?, &self.link)
     }
 
     fn lend(&self, py: Python<'_>, size: usize) -> PyResult<Part> {

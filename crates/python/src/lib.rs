@@ -15,7 +15,9 @@ mod groups;
 mod log;
 mod meter;
 mod parts;
+mod plain;
 mod program;
+mod sandbox;
 mod waiting;
 mod workers;
 
@@ -45,7 +47,11 @@ mod _native {
     #[pymodule_export]
     use super::parts::Part;
     #[pymodule_export]
+    use super::plain::{dump_plain, load_plain};
+    #[pymodule_export]
     use super::program::{child, main};
+    #[pymodule_export]
+    use super::sandbox::{SandboxedProcess, missing_for_sandbox};
     #[pymodule_export]
     use super::workers::{Heartbeat, Process, disown, own_place, plan_workers, venv_cache};
 

@@ -57,8 +57,10 @@ impl From<Arc<Shared>> for Part {
 impl Part {
     /// Zeros, with all their pages taken.
     #[staticmethod]
-    fn shared(py: Python<'_>, size: usize) -> PyResult<Self> {
-        let memory = Shared::new(size).map_err(|error| no_memory(py, &error))?;
+    #[pyo3(signature = (size, read_only=false))]
+    fn shared(py: Python<'_>, size: usize, read_only: bool) -> PyResult<Self> {
+        let made = if read_only { Shared::read_only(size) } else { Shared::new(size) };
+        let memory = made.map_err(|error| no_memory(py, &error))?;
         if size > 0 {
             py.detach(|| memory.populate());
         }
@@ -110,6 +112,18 @@ impl Part {
     #[getter]
     fn id(&self) -> PyResult<u64> {
         Ok(self.memory()?.id())
+    }
+
+    /// Whether only its maker can change it.
+    #[getter]
+    fn is_sealed(&self) -> bool {
+        matches!(&self.0, calls::Part::Shared(it) if it.is_sealed())
+    }
+
+    /// Whether it is sealed, and another process made it.
+    #[getter]
+    fn is_read_only(&self) -> bool {
+        matches!(&self.0, calls::Part::Shared(it) if it.is_read_only())
     }
 
     /// The arguments of `open`.

@@ -121,7 +121,8 @@ impl<'py> Writer<'_, 'py> {
         } else if let Ok(set) = value.cast_exact::<PyFrozenSet>() {
             self.items(FROZENSET, set.iter(), depth)?;
         } else {
-            let (is_extension, plain): (bool, Object<'_>) = self.convert.call1((value,))?.extract()?;
+            let (is_extension, plain): (bool, Object<'_>) =
+                self.convert.call1((value,))?.extract()?;
             self.bytes.extend(is_extension.then_some(EXTENSION));
             self.value(&plain, deeper(depth)?)?;
         }
@@ -131,7 +132,10 @@ impl<'py> Writer<'_, 'py> {
 
 /// `convert` is given every other object. It returns whether that is an extension, and its plain form.
 #[pyfunction]
-pub fn dump_plain<'py>(value: &Object<'py>, convert: &Object<'py>) -> PyResult<Bound<'py, PyBytes>> {
+pub fn dump_plain<'py>(
+    value: &Object<'py>,
+    convert: &Object<'py>,
+) -> PyResult<Bound<'py, PyBytes>> {
     let mut writer = Writer { bytes: Vec::with_capacity(256), convert };
     writer.value(value, 0)?;
     Ok(PyBytes::new(value.py(), &writer.bytes))
@@ -176,7 +180,8 @@ impl<'a, 'py> Reader<'a, 'py> {
             FLOAT => PyFloat::new(py, f64::from_bits(self.word()?)).into_any(),
             COMPLEX => {
                 let (real, imaginary) = (self.word()?, self.word()?);
-                PyComplex::from_doubles(py, f64::from_bits(real), f64::from_bits(imaginary)).into_any()
+                PyComplex::from_doubles(py, f64::from_bits(real), f64::from_bits(imaginary))
+                    .into_any()
             }
             STR => {
                 let bytes = self.run()?;
@@ -212,5 +217,9 @@ impl<'a, 'py> Reader<'a, 'py> {
 pub fn load_plain<'py>(bytes: &[u8], extend: &Object<'py>) -> PyResult<Object<'py>> {
     let mut reader = Reader { rest: bytes, extend };
     let value = reader.value(0)?;
-    if reader.rest.is_empty() { Ok(value) } else { Err(PyValueError::new_err("it goes on after its end")) }
+    if reader.rest.is_empty() {
+        Ok(value)
+    } else {
+        Err(PyValueError::new_err("it goes on after its end"))
+    }
 }

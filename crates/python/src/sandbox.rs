@@ -48,7 +48,8 @@ impl SandboxedProcess {
             policy.grants.push((path, serde_json::from_value(access.into()).map_err(invalid)?));
         }
         let (words, environment, folder) = invocation;
-        let (program, arguments) = words.split_first().ok_or(PyValueError::new_err("no program"))?;
+        let (program, arguments) =
+            words.split_first().ok_or(PyValueError::new_err("no program"))?;
         let stream = |at: usize| PyResult::Ok(streams[at].get().endpoint()?.0.try_clone()?);
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(environment).current_dir(folder);

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 
-use accelkit_device::{Inventory, Scope, torch_wheels};
+use accelkit_device::{Inventory, Scope, device_files, torch_wheels};
 use accelkit_os::{Exit, Resident};
 use accelkit_worker::{Cluster, Visibility, calls, choose, place, transfer_names};
 use pyo3::prelude::*;
@@ -17,11 +17,13 @@ use crate::waiting::wait_for;
 
 /// Each worker's device and variables, and what `own_place` would say.
 #[pyfunction]
+#[pyo3(signature = (list, count, own, is_sandboxed=false))]
 pub fn plan_workers(
     py: Python<'_>,
     list: String,
     count: Option<usize>,
     own: bool,
+    is_sandboxed: bool,
 ) -> PyResult<String> {
     wait_for(py, move |settings| {
         let cluster = Cluster::alone()?;
@@ -37,6 +39,7 @@ pub fn plan_workers(
                 "device": device,
                 "torch": torch_wheels(std::slice::from_ref(device)).map(|it| it.backend),
                 "place": transfer_names([device]),
+                "files": is_sandboxed.then(|| device_files(device, &settings.root)),
                 "pin": rank.environment,
                 "processors": rank.processors,
             })
@@ -73,7 +76,7 @@ pub unsafe fn disown() {
 }
 
 #[pyclass(frozen)]
-pub struct Heartbeat(calls::Heartbeat);
+pub struct Heartbeat(pub calls::Heartbeat);
 
 #[pymethods]
 impl Heartbeat {

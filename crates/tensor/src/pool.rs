@@ -248,6 +248,15 @@ impl Received {
 }
 
 impl Borrower {
+    /// Whether fewer slabs than this are mapped, once those that were given up are gone.
+    pub fn has_room(&self, slabs: usize) -> bool {
+        let mut mapped = lock(&self.0);
+        if mapped.len() >= slabs {
+            mapped.retain(|_, slab| !slab.is_dead());
+        }
+        mapped.len() < slabs
+    }
+
     pub fn receive(
         &self,
         file: Option<OwnedFd>,
@@ -272,6 +281,13 @@ impl Borrower {
 }
 
 impl Borrowed {
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut copy = vec![0; self.bytes];
+        // SAFETY: the range is within the slab, and any bits are valid bytes.
+        unsafe { self.start().copy_to_nonoverlapping(copy.as_mut_ptr(), self.bytes) };
+        copy
+    }
+
     pub fn start(&self) -> *mut u8 {
         self.slab.mapping.start().wrapping_add(header())
     }

@@ -10,7 +10,7 @@ from accelkit._native import Request, Server
 run = asyncio.run
 
 
-async def _next(server: Server) -> Request | None:
+async def next_request(server: Server) -> Request | None:
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
     # A full queue must not keep other tasks from their turn.
     await asyncio.sleep(0)
@@ -67,7 +67,7 @@ def _begin(
 async def serve(target: object, server: Server, key: bytes, is_worker: bool) -> None:
     running: set[asyncio.Task[None]] = set()
     served = service.Served(target, key, has_loop=True)
-    while request := await _next(server):
+    while request := await next_request(server):
         place.busy[key] = asyncio.current_task()
         try:
             if begun := _begin(served, request, is_worker):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from accelkit._actors import wire
 from accelkit._actors.host import Host
 from accelkit._actors.wire import Parcel, decode, encode
 
@@ -53,6 +54,10 @@ def format_exception(error: BaseException) -> str:
 
 def pack(error: BaseException) -> bytes:
     """Each piece is pickled alone, since any one may fail on either side."""
+    if wire.encode_instead:
+        from accelkit._sandbox import exceptions
+
+        return encode(exceptions.describe(error), Parcel(None, ""))[0]
     kind, base = type(error), _builtin_base(type(error))
     # OSError keeps its file's name outside `args`.
     arguments = base.__reduce__(error)[1]
@@ -96,6 +101,11 @@ def _candidates(pieces: Any, names: tuple[str, str, str], text: str) -> Iterator
 
 def unpack(packed: Any, actor: str, host: Host) -> BaseException:
     origin = f"{actor} of {host}"
+    if host.is_sandboxed:
+        from accelkit._sandbox import exceptions
+
+        built, remote = exceptions.build(packed)
+        return mark(built, origin, host, remote)
     pieces, names, text, remote = packed
     found = list(_candidates(pieces, names, text)) or [_stand_in(*names)(text)]
     error = next((it for it in found if _text(it) == text), found[0])

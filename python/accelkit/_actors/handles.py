@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from accelkit._actors import place, service
+from accelkit._actors import place, service, wire
 from accelkit._actors.futures import Future
 from accelkit._actors.line import Line, call_all
 from accelkit._actors.streams import Stream
@@ -167,6 +167,9 @@ def offer(target: Item, *, loop: "asyncio.AbstractEventLoop | None" = None) -> A
 
     Its calls run one at a time on a thread of its own, or as tasks of `loop`.
     """
+    if wire.encode_instead:
+        message = "a sandboxed worker cannot offer an object, since no new handle may leave it"
+        raise RequestError("usage", message, "Start another actor in it, from the parent.")
     (outside, inside), key, host = Part.endpoints(), os.urandom(8), place.own_host()
     server = Server(inside, host.heartbeat.deaths())
     name = getattr(target, "__name__", type(target).__name__)

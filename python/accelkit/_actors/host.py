@@ -23,15 +23,25 @@ class Host:
         device: str | None,
         place: str,
         stall_timeout: float | None,
+        own_page: Part | None = None,
     ) -> None:
         self.heartbeat, self.rank, self.device = Heartbeat(page), rank, device
         self.place, self.stall_timeout = place, stall_timeout
+        # A sandboxed worker answers on a page of its own, and never has the one that is believed.
+        self.is_sandboxed = own_page is not None
+        self.pulse = Heartbeat(own_page) if own_page else self.heartbeat
+        # In a sandbox's parent: the remedy, if the sandbox itself killed it.
+        self.explain_kill: Callable[[], str | None] | None = None
         self._checked, self._answered, self._silence = 0.0, -1, 0.0
         # In its parent: shows what it has printed so far.
         self.drain_output: Callable[[], None] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Host, (self.heartbeat.page(), self.rank, self.device, self.place, self.stall_timeout)
+        where, own_page = (
+            (self.rank, self.device, self.place),
+            self.is_sandboxed and self.pulse.page(),
+        )
+        return Host, (self.heartbeat.page(), *where, self.stall_timeout, own_page or None)
 
     def __str__(self) -> str:
         return "the offering process" if self.rank is None else f"rank {self.rank} on {self.device}"
@@ -40,14 +50,12 @@ class Host:
         now = time.monotonic()
         if self.stall_timeout is None or now - self._checked < TICK / 2:
             return
-        answered = self.heartbeat.feel()
+        answered = self.pulse.feel()
         # A long gap means that we were stopped too, or not waiting.
         gap = min(now - self._checked, 1.0)
         self._silence = self._silence + gap if answered == self._answered else 0.0
         self._checked, self._answered = now, answered
-        if self._silence >= max(
-            self.stall_timeout, 0 if self.heartbeat.is_awake() else START_SECONDS
-        ):
+        if self._silence >= max(self.stall_timeout, 0 if self.pulse.is_awake() else START_SECONDS):
             message = f"{self} is stopped or frozen: it has not answered for {self._silence:.1f} s"
             error = WorkerStalled("worker-stalled", message, "Continue it, or close its workers.")
             error.rank, error.device = self.rank, self.device
@@ -63,12 +71,17 @@ class Host:
             words, status, number = heartbeat.last_exit()
             if heartbeat.deaths() < heartbeat.lives():
                 remedy = "It is being restarted with new actors: repeat the call."
+            elif number == 9 and self.explain_kill and (explained := self.explain_kill()):
+                remedy = explained
             elif number == 9:
                 remedy = "If nobody sent that, it ran out of memory: see `dmesg`."
             else:
                 remedy = "See its output for the cause. `spawn(restarts=N)` starts it again."
             error = WorkerDied("worker-died", f"{self} {words}", remedy)
             error.exit_status, error.signal = status, number and _named(number)
+        elif heartbeat.lives() and self.is_sandboxed:
+            message = f"{self} closed its connection, or broke the protocol"
+            error = WorkerDied("worker-died", message, "Close its workers: it is misbehaving.")
         elif heartbeat.lives() or self.rank is None:
             error = WorkerDied("worker-died", f"{self} has gone", "See its output for the cause.")
         else:

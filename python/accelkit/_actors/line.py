@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from accelkit._actors import abandoned, failures, generators, place, service
@@ -52,7 +53,7 @@ class Line:
         _lines[key] = self
 
     def __reduce__(self) -> tuple[Callable[..., Line], tuple[object, ...]]:
-        return _line_to, (self.key, self.name, self.endpoint, self.host)
+        return line_to, (self.key, self.name, self.endpoint, self.host)
 
     def __del__(self) -> None:
         if self.client and self.client.collect():
@@ -70,7 +71,8 @@ class Line:
             greeting = place.own_host().place
             with _connecting:
                 if not self.client or self.life != life:
-                    self.client, self.life = Client.knock(self.endpoint, life, greeting), life
+                    client = Client.knock(self.endpoint, life, greeting, not self.host.is_sandboxed)
+                    self.client, self.life = client, life
                 if self.client:
                     return self.client
             self.host.check_for_stall()
@@ -227,6 +229,13 @@ class Opened:
     __del__ = close
 
 
+@cache
+def _sandbox_parcel() -> Callable[[Callable[[int], Part], Host], Parcel]:
+    from accelkit._sandbox.parcel import SandboxParcel
+
+    return SandboxParcel
+
+
 def call_all(lines: Sequence[Line], kind: int, method: str, value: object) -> list[Call]:
     """Nobody is called unless all can be, so that ranks which work together stay in step."""
     ready: list[tuple[Line, Client, Encoded]] = []
@@ -235,7 +244,10 @@ def call_all(lines: Sequence[Line], kind: int, method: str, value: object) -> li
         for line in lines:
             client, message = line.connect(), reusable
             if message is None:
-                parcel = Parcel(client.lend, line.host.place)
+                if line.host.is_sandboxed:
+                    parcel = _sandbox_parcel()(client.lend, line.host)
+                else:
+                    parcel = Parcel(client.lend, line.host.place)
                 message = encode(value, parcel)
                 reusable = None if parcel.is_personal else message
             ready.append((line, client, message))
@@ -250,7 +262,7 @@ _lines: weakref.WeakValueDictionary[bytes, Line] = weakref.WeakValueDictionary()
 _connecting = threading.RLock()
 
 
-def _line_to(key: bytes, name: str, endpoint: Part, host: Host) -> Line:
+def line_to(key: bytes, name: str, endpoint: Part, host: Host) -> Line:
     with _connecting:
         return _lines.get(key) or Line(key, name, endpoint, host)
 

@@ -24,6 +24,8 @@ from accelkit._errors import LateEnvironmentWarning, RequestError
 from accelkit._records import Device, load_device
 
 if TYPE_CHECKING:
+    from accelkit._sandbox.confinement import Confinement
+    from accelkit._sandbox.policy import Sandbox
     from accelkit._venvs.cache import Venv
     from accelkit._venvs.requirements import Wanted
 
@@ -84,6 +86,12 @@ class Workers:
         """By rank, as they were at the start."""
         return [load_device(worker.launch.device) for worker in self._workers]
 
+    @property
+    def scratch(self) -> list[str]:
+        """By rank, the folders of sandboxed workers, which `close` removes."""
+        confinements = [worker.launch.confinement for worker in self._workers]
+        return [it.scratch for it in confinements if it and it.scratch]
+
     def close(self, timeout: float = _GRACE_SECONDS) -> None:
         """Lets this process's calls finish and the workers exit, and kills them after `timeout`."""
         if self._ending.detach():
@@ -125,17 +133,40 @@ def _venvs(wanted: "Wanted", torch: str, seats: list[Any]) -> list["Venv"]:
 
 
 def _launch(
-    seat: Any, size: int, env: Mapping[str, object], setup: Any, venv: "Venv | None"
+    seat: Any,
+    size: int,
+    env: Mapping[str, object],
+    setup: Any,
+    venv: "Venv | None",
+    confinement: "Confinement | None" = None,
 ) -> Launch:
     python, path = sys.executable, [os.path.abspath(it) for it in sys.path]
     if venv:
         from accelkit._venvs.cache import own_path
 
         python, path, env = venv.python, own_path(), {**venv.variables(), **env}
-    merged = {**os.environ, **dict.fromkeys(seat["pin"]["unset"]), **seat["pin"]["set"], **env}
+    inherited, pin = (confinement.inherited, confinement.pin) if confinement else (os.environ, {})
+    merged = {
+        **inherited,
+        **dict.fromkeys(seat["pin"]["unset"]),
+        **seat["pin"]["set"],
+        **pin,
+        **env,
+    }
     environment = {name: str(value) for name, value in merged.items() if value is not None}
     processors, device = seat["processors"], seat["device"]
-    return Launch(python, _borrowed(), path, environment, processors, device, size, setup, venv)
+    return Launch(
+        python,
+        _borrowed(),
+        path,
+        environment,
+        processors,
+        device,
+        size,
+        setup,
+        venv,
+        confinement=confinement,
+    )
 
 
 def spawn(
@@ -147,6 +178,7 @@ def spawn(
     setup: Callable[[], object] | None = None,
     venv: "Wanted | None" = None,
     torch: Literal["device", "parent", "plain"] = "device",
+    sandbox: "bool | Sandbox" = False,
     restarts: int = 0,
     stall_timeout: float | None = 10.0,
     on_call: Callable[[CallTiming], object] | None = None,
@@ -159,6 +191,9 @@ def spawn(
 
     `venv` gives them an environment of their own: requirements, a file of them, or one that exists.
     Its `torch` is the build for the device, the parent's own, or that of the usual index.
+
+    `sandbox` is True or a `Sandbox`. It keeps them from this user's files, processes and network,
+    and each sees only its own device. They can then send only plain data and arrays.
 
     What they print and log comes to this process's streams and loggers, marked by rank. With
     `output="inherit"` they write straight to its terminal or files.
@@ -177,23 +212,34 @@ def spawn(
     _demand(torch in ("device", "parent", "plain"), "torch", torch, "device, parent or plain")
     _demand(output in ("marked", "inherit"), "output", output, "marked or inherit")
 
-    is_own = visibility.lower() == "own"
-    plan = json.loads(_native.plan_workers(name_list(devices), processes, is_own))
+    policy = None
+    if sandbox is not False and sandbox is not None:
+        from accelkit._sandbox import confinement
+
+        policy = confinement.checked(sandbox, output)
+
+    is_own = visibility.lower() == "own" or bool(policy)
+    plan = json.loads(_native.plan_workers(name_list(devices), processes, is_own, bool(policy)))
     place.own_host(plan["place"])
     if warning := plan["warning"]:
         warnings.warn(f"{warning['message']}. {warning['remedy']}", RuntimeWarning, stacklevel=2)
     seats, supervised = plan["seats"], []
     venvs = [None] * len(seats) if venv is None else _venvs(venv, torch, seats)
     for rank, seat in enumerate(seats):
-        launch = _launch(seat, len(seats), env or {}, setup, venvs[rank])
+        links_torch = venv is not None and torch == "parent"
+        confined = confinement.Confinement(policy, seat, links_torch) if policy else None
+        launch = _launch(seat, len(seats), env or {}, setup, venvs[rank], confined)
         launch = replace(launch, marks_output=output == "marked")
-        host = Host(None, rank, seat["device"]["id"], seat["place"], stall_timeout)
+        own_page = _native.Heartbeat(None).page() if policy else None
+        host = Host(None, rank, seat["device"]["id"], seat["place"], stall_timeout, own_page)
         supervised.append(Supervised(launch, host, restarts))
 
     workers = Workers(supervised, on_call)
     try:
         calls = [call for it in supervised for call in it.start()]
         answers: list[list[str]] = Future(calls, True).result()
+        if policy:
+            answers = [confinement.warnings_in(it) for it in answers]
         for message in dict.fromkeys(it for late in answers[1::2] for it in late):
             warnings.warn(message, LateEnvironmentWarning, stacklevel=2)
     except BaseException:

@@ -16,9 +16,10 @@ from accelkit._actors.futures import Future
 from accelkit._actors.host import TICK, Host
 from accelkit._actors.line import Call, Line, call_all, drain
 from accelkit._errors import Error, UnavailableError, WorkerDied
-from accelkit._native import Part, Process
+from accelkit._native import Part, Process, SandboxedProcess
 
 if TYPE_CHECKING:
+    from accelkit._sandbox.confinement import Confinement
     from accelkit._venvs.cache import Venv
 
 
@@ -36,6 +37,7 @@ class Launch:
     setup: Callable[[], object] | None
     venv: "Venv | None"
     marks_output: bool = True
+    confinement: "Confinement | None" = None
 
 
 def _is_deserted(inside: Part, timeout: int | None = 0) -> bool:
@@ -47,7 +49,7 @@ def _is_deserted(inside: Part, timeout: int | None = 0) -> bool:
 class Supervised:
     def __init__(self, launch: Launch, host: Host, restarts: int) -> None:
         self.launch, self.host, self.restarts = launch, host, restarts
-        self.process: Process | None = None
+        self.process: Process | SandboxedProcess | None = None
         self.lock = threading.Lock()
         # With restarts: each actor's endpoint, which outlives the process, and how it was made.
         self.recipes: list[tuple[bytes, Part, object, object, object]] = []
@@ -71,19 +73,31 @@ class Supervised:
         ends = levels = None
         try:
             if launch.marks_output:
-                pipes = output.Pipes(output.Output(self.host.rank, self.host.device))
+                shown = launch.confinement.output if launch.confinement else output.Output
+                pipes = output.Pipes(shown(self.host.rank, self.host.device))
                 ends, levels = pipes.take_ends(), output.levels()
                 self.host.drain_output = pipes.drain
-            self.process = Process(
-                launch.python, words, launch.environment, launch.processors, inside, heartbeat, ends
-            )
+            if launch.confinement:
+                self.process = launch.confinement.start(launch, words, inside, self.host, ends)
+            else:
+                self.process = Process(
+                    launch.python,
+                    words,
+                    launch.environment,
+                    launch.processors,
+                    inside,
+                    heartbeat,
+                    ends,
+                )
         except OSError as error:
             del ends
             message = f"{launch.python} could not be started: {error}"
             remedy = "Check that file, the variables in `env`, and `ulimit -u`."
             raise UnavailableError("cannot-start", message, remedy) from error
         self.launched += 1
-        seat = (self.host, launch.size, launch.device, launch.path, sys.argv, levels)
+        # The parent's arguments may hold secrets.
+        argv = sys.argv[:1] if launch.confinement else sys.argv
+        seat = (self.host, launch.size, launch.device, launch.path, argv, levels)
         return [*self.tell(service.CALL, seat), *self.tell(service.CALL, (launch.setup,))]
 
     def build(self, name: str, recipe: object, args: object, kwargs: object) -> tuple[Line, Call]:
@@ -172,5 +186,7 @@ def end(workers: list[Supervised], parent: int, seconds: float) -> None:
             worker.recipes = []
             if worker.host.drain_output:
                 worker.host.drain_output()
+            if worker.launch.confinement:
+                worker.launch.confinement.release()
             if worker.launch.venv:
                 worker.launch.venv.release()

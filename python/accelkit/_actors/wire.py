@@ -6,6 +6,8 @@ import io
 import pickle
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
 from types import FunctionType
 
 from accelkit._errors import Error, TransferError
@@ -23,6 +25,8 @@ _SCALARS = frozenset([bool, int, float, str, bytes])
 
 # The packages that this worker was told to load by name. Receivers must not import them for us.
 extensions: set[str] = set()
+# In a sandbox, from which no pickle would be read.
+encode_instead: Callable[[object, Parcel], Encoded] | None = None
 _reducers: dict[type, Callable[[Any, Parcel], Any] | None] = {}
 
 
@@ -135,6 +139,8 @@ def _dumps(value: object, parcel: Parcel) -> bytes:
 def encode(value: object, parcel: Parcel) -> Encoded:
     if value is None:
         return NONE, ()
+    if encode_instead:
+        return encode_instead(value, parcel)
     if type(value) in _SCALARS:
         return pickle.dumps(value, 5), ()
     try:
@@ -151,7 +157,15 @@ def encode(value: object, parcel: Parcel) -> Encoded:
         raise TransferError("unsendable", message, remedy) from error
 
 
-def decode(body: bytes | Part | str, parts: Sequence[Part]) -> Any:
+@cache
+def _plain() -> Any:
+    return import_module("accelkit._sandbox.plain")
+
+
+def decode(body: bytes | Part | str | tuple[bytes], parts: Sequence[Part]) -> Any:
+    """A body in a tuple is a sandbox's."""
+    if isinstance(body, tuple):
+        return None if body[0] == NONE else _plain().decode(body[0], parts)
     if isinstance(body, str):
         raise TransferError("lost", f"a value was lost on its way: {body}", "Send it again.")
     try:

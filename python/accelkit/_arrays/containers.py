@@ -50,7 +50,7 @@ def _rebuilt(value: Any, made: dict[int, Any]) -> Any:
     return twin
 
 
-def share(value: Any, require: bool, share_one: Callable[[Any], Any]) -> Any:
+def share(value: Any, require: bool, read_only: bool, share_one: Callable[[Any], Any]) -> Any:
     arrays = list(_arrays(value, set()))
     if not arrays and isinstance(value, list | tuple) and value:
         remedy = "Make an array of it first."
@@ -59,5 +59,5 @@ def share(value: Any, require: bool, share_one: Callable[[Any], Any]) -> Any:
     if found := [it for it in arrays if id(it) not in made]:
         from accelkit._arrays import tensors
 
-        made.update(zip(map(id, found), tensors.share_all(found, require), strict=True))
+        made.update(zip(map(id, found), tensors.share_all(found, require, read_only), strict=True))
     return _rebuilt(value, made)

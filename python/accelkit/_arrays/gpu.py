@@ -12,7 +12,7 @@ from accelkit import _native
 from accelkit._actors.place import own_host
 from accelkit._actors.wire import Parcel
 from accelkit._arrays import blocks, leases
-from accelkit._arrays.routes import COPIED, Transfer
+from accelkit._arrays.routes import COPIED, Transfer, refuse_on_gpu
 from accelkit._errors import RequestError, TransferError
 from accelkit._native import Card, Lent, Mark, Part
 
@@ -204,6 +204,15 @@ def reduce(array: Any, parcel: Parcel) -> Any:
     return _staged, (part or small.raw, family, card.name, why, tuple(form))
 
 
+def copy_to_host(array: Any) -> Any:
+    """As a NumPy array."""
+    card, _lent, address, form = _locate(array)
+    before, size = form.span()
+    copy = ctypes.create_string_buffer(size)
+    card.copy(ctypes.addressof(copy), address - before, size, False)
+    return _on_host(copy.raw, before, form, COPIED)
+
+
 def block_of(array: Any) -> blocks.Block | None:
     card, _lent, address, _ = _locate(array)
     return blocks.around(card.device[0], address)
@@ -216,7 +225,8 @@ def is_shared(array: Any, require: bool) -> bool:
     return bool(block and block.export)
 
 
-def share(array: Any, require: bool) -> Any:
+def share(array: Any, require: bool, read_only: bool = False) -> Any:
+    refuse_on_gpu(read_only)
     try:
         if _has_whole_strides(array) and is_shared(array, require):
             return array

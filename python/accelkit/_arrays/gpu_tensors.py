@@ -41,7 +41,10 @@ def _arrival(source: str) -> str:
 
 
 def _staged(source: str, why: str, *copy: Any) -> Any:
-    tensor = tensors.copied(*copy)
+    return onto_own_device(tensors.copied(*copy), source, why)
+
+
+def onto_own_device(tensor: Any, source: str, why: str) -> Any:
     moved = tensors.plain(tensor).to(_arrival(source)).view(tensor.dtype)
     return tensors.mark(moved, Transfer("staged", why))
 

@@ -42,10 +42,12 @@ def reduce(array: Any, parcel: Parcel) -> Any:
     return NotImplemented if array.weak_type else (_from_numpy, (np.asarray(array),))
 
 
-def share(array: Any, require: bool) -> Any:
-    if _is_shared(array):
+def share(array: Any, require: bool, read_only: bool = False) -> Any:
+    values = np.asarray(array)
+    made = ndarrays.share(values, require, read_only)
+    if made is values and _is_shared(array):
         return array
-    shared = _from_numpy(ndarrays.share(np.asarray(array), require))
+    shared = _from_numpy(made)
     if require and transfer_of(shared) == _UNMAPPED:
         raise TransferError("copy-needed", _UNMAPPED.reason, "Share it without `require`.")
     return shared

@@ -18,7 +18,7 @@ class _Memory:
 
     def __init__(self, part: Part, transfer: Transfer) -> None:
         self.part, self.transfer = part, transfer
-        data = (part.address, False)
+        data = (part.address, part.is_read_only)
         self.__array_interface__ = {
             "version": 3,
             "shape": (part.size,),
@@ -133,6 +133,10 @@ def _reduce_array(array: Any, parcel: Parcel) -> Any:
         return _objects, (describe(array.dtype), array.shape, array.ravel().tolist())
     if shared := layout(array):
         return view, (parcel.attach(shared[0]), *shared[1])
+    return reduce_as_copy(array, parcel)
+
+
+def reduce_as_copy(array: Any, parcel: Parcel) -> Any:
     is_by_columns = _is_by_columns(array)
     if part := parcel.lend(array.nbytes):
         _copy_into(part, array)
@@ -154,12 +158,14 @@ def reducer_for(kind: type) -> Callable[[Any, Parcel], Any] | None:
     return None
 
 
-def share(array: Any, require: bool) -> Any:
+def share(array: Any, require: bool, read_only: bool = False) -> Any:
     if array.dtype.hasobject or isinstance(array, np.ma.MaskedArray):
         what = "Python objects" if array.dtype.hasobject else "a mask"
         kind = TransferError if require else RequestError
         raise kind("unshareable", f"an array with {what} cannot be shared", "Share plain numbers.")
-    return array if layout(array) else _copy_into(Part.shared(array.nbytes), np.asarray(array))
+    if (shared := layout(array)) and (shared[0].is_sealed or not read_only):
+        return array
+    return _copy_into(Part.shared(array.nbytes, read_only), np.asarray(array))
 
 
 def transfer_of(array: Any) -> Transfer | None:

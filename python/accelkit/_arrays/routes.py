@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from accelkit._errors import RequestError
+
 
 class Transfer(NamedTuple):
     """`shared` is the sender's own memory, and `staged` a copy from a GPU through host memory."""
@@ -13,3 +15,11 @@ class Transfer(NamedTuple):
 SHARED = Transfer("shared", "it is in host memory that every holder maps")
 COPIED = Transfer("copied", "it was not made by share()")
 EMPTY = Transfer("copied", "it has no elements")
+# The place of a receiver that is in a sandbox, whatever its device.
+SANDBOX = "sandbox"
+
+
+def refuse_on_gpu(read_only: bool) -> None:
+    if read_only:
+        message = "GPU memory cannot be shared read-only: whoever maps it can write to it"
+        raise RequestError("unshareable", message, "Send it unshared, or share it from the host.")

@@ -25,7 +25,7 @@ def library_of(array: object) -> Any:
     return importlib.import_module(f"accelkit._arrays.{name}")
 
 
-def share(array: Array, *, require: bool = False) -> Array:
+def share(array: Array, *, require: bool = False, read_only: bool = False) -> Array:
     """A copy of the array that is never copied again: whoever is sent it, or a view of it, maps it.
 
     An array that is shared already is returned as it is. A GPU's memory can be shared only on that
@@ -33,10 +33,13 @@ def share(array: Array, *, require: bool = False) -> Array:
 
     A dict, list or tuple is copied with all its arrays shared. A torch module is changed in place,
     as by its own `to`, and returned. Tensors that were tied stay tied.
+
+    With `read_only`, the kernel lets no receiver change it, while this process still can.
     """
     if containers.is_container(array):
-        return cast(Array, containers.share(array, require, partial(share, require=require)))
-    shared: Array = library_of(array).share(array, require)
+        share_one = partial(share, require=require, read_only=read_only)
+        return cast(Array, containers.share(array, require, read_only, share_one))
+    shared: Array = library_of(array).share(array, require, read_only)
     return shared
 
 

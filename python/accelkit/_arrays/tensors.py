@@ -14,7 +14,7 @@ import torch
 from accelkit import _native
 from accelkit._actors.wire import Parcel
 from accelkit._arrays import resizing, ties
-from accelkit._arrays.routes import COPIED, EMPTY, SHARED, Transfer
+from accelkit._arrays.routes import COPIED, EMPTY, SHARED, Transfer, refuse_on_gpu
 from accelkit._errors import RequestError, SharingWarning, TransferError
 from accelkit._native import Part
 
@@ -172,32 +172,37 @@ def reduce(tensor: Any, parcel: Parcel) -> Any:
     return _called, (*reduced, *_dress(tensor, is_alias))
 
 
-def share(tensor: Any, require: bool) -> Any:
+def share(tensor: Any, require: bool, read_only: bool = False) -> Any:
     if not is_dense(tensor) or type(tensor) not in (torch.Tensor, torch.nn.Parameter):
         message = "a sparse, quantised, nested or meta tensor, or a subclass, cannot be shared"
         kind = TransferError if require else RequestError
         raise kind("unshareable", message, "Share the dense tensors that it is made of.")
-    if layout(tensor):
+    if (shared := layout(tensor)) and (shared[0].is_sealed or not read_only):
         return tensor
     if not tensor.is_cpu:
+        refuse_on_gpu(read_only)
         made = _gpu().share(tensor, require)
         return made if made is tensor else _dressed(made, *_dress(tensor, False))
     values = plain(tensor)
-    part = Part.shared(values.numel() * values.element_size())
+    part = Part.shared(values.numel() * values.element_size(), read_only)
     copy = view(part, name_of(values.dtype), values.shape, 0, _dense_strides(values)).copy_(values)
     return _dressed(copy.view(tensor.dtype), *_dress(tensor, False))
 
 
-def share_all(tensors: list[Any], require: bool) -> list[Any]:
+def _is_shared(tensor: Any, read_only: bool) -> bool:
+    if read_only:
+        return bool((shared := layout(tensor)) and shared[0].is_sealed)
+    return getattr(transfer_of(tensor), "route", "") == "shared"
+
+
+def share_all(tensors: list[Any], require: bool, read_only: bool = False) -> list[Any]:
     """Those that lie in the same memory still do afterwards."""
     groups = ties.Ties()
     plain_kinds = (torch.Tensor, torch.nn.Parameter)
     unshared = [
         it
         for it in tensors
-        if type(it) in plain_kinds
-        and is_dense(it)
-        and getattr(transfer_of(it), "route", "") != "shared"
+        if type(it) in plain_kinds and is_dense(it) and not _is_shared(it, read_only)
     ]
     for tensor in unshared:
         groups.base_of(tensor)
@@ -212,7 +217,7 @@ def share_all(tensors: list[Any], require: bool) -> list[Any]:
             where = (found[1], tensor.shape, tensor.stride())
             alias = ties.view_of(shared(found[0]), name_of(tensor.dtype), *where)
             return made.setdefault(id(tensor), _dressed(alias, *_dress(tensor, False)))
-        return made.setdefault(id(tensor), share(tensor, require))
+        return made.setdefault(id(tensor), share(tensor, require, read_only))
 
     return list(map(shared, tensors))
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from accelkit import _native
@@ -22,7 +21,9 @@ def checked(wanted: object, output: str) -> Sandbox:
         remedy = "Pass True, or an `accelkit.Sandbox`."
         raise RequestError("usage", f"sandbox cannot be {wanted!r}", remedy)
     if output == "inherit":
-        message = "a sandboxed worker cannot be given this process's terminal or files for its output"
+        message = (
+            "a sandboxed worker cannot be given this process's terminal or files for its output"
+        )
         raise RequestError("usage", message, "Leave `output` out.")
     for path in (*policy.read, *policy.write):
         if not os.path.exists(path):

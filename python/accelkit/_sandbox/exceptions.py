@@ -72,7 +72,9 @@ def build(described: Any) -> tuple[Exception, str]:
     arguments = [_cleaned(it) for it in described[5][:8] if _is_simple(it)]
     if issubclass(kind, _errors.Error):
         code, message, remedy = [*(it for it in arguments if type(it) is str), "", "", ""][:3]
-        return kind(code, message, f"{remedy} {_GRANT}" if code == "unreceivable" else remedy), remote
+        return kind(
+            code, message, f"{remedy} {_GRANT}" if code == "unreceivable" else remedy
+        ), remote
     error = kind(text)
     # The text is right in any case, and the arguments only if they give the same.
     with suppress(Exception):

@@ -60,7 +60,9 @@ def _libraries(environment: Mapping[str, str]) -> Iterator[str]:
     """The libraries alone, since the loader's path may well name a home or a project."""
     for folder in filter(os.path.isabs, environment.get("LD_LIBRARY_PATH", "").split(":")):
         found = glob.iglob(os.path.join(glob.escape(folder), "*.so*"))
-        yield from (it for it in found if (it.endswith(".so") or ".so." in it) and os.path.isfile(it))
+        yield from (
+            it for it in found if (it.endswith(".so") or ".so." in it) and os.path.isfile(it)
+        )
 
 
 def parents_torch() -> list[Grant]:

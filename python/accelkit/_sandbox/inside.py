@@ -14,7 +14,9 @@ def own_host(page: Part, rank: int | None, device: str | None, place: str) -> Ho
     return Host(page, rank, device, place, None)
 
 
-def proxy_line(key: bytes, name: str, endpoint: Part, rank: int | None, device: str | None) -> object:
+def proxy_line(
+    key: bytes, name: str, endpoint: Part, rank: int | None, device: str | None
+) -> object:
     from accelkit._actors.line import line_to
 
     return line_to(key, name, endpoint, Host(None, rank, device, "", None))

@@ -24,7 +24,11 @@ def memory_at(reference: Any, parts: list[Part | None]) -> tuple[Part | bytes, i
     """The memory, its size, and whether it is shared. That of a copy is given out only once."""
     if type(reference) is bytes:
         return reference, len(reference), False
-    if type(reference) is not int or not 0 <= reference < len(parts) or not (part := parts[reference]):
+    if (
+        type(reference) is not int
+        or not 0 <= reference < len(parts)
+        or not (part := parts[reference])
+    ):
         raise ValueError("an array names memory that did not come with it")
     if not (is_shared := Part.around(part.address) is not None):
         parts[reference] = None
@@ -33,7 +37,9 @@ def memory_at(reference: Any, parts: list[Part | None]) -> tuple[Part | bytes, i
 
 def span(size: int, width: int, shape: Any, offset: Any, strides: Any, unit: int = 1) -> int:
     """The bytes from an array's lowest to its highest. Its strides count `unit` bytes."""
-    if not (type(shape) is type(strides) is tuple and len(shape) == len(strides) <= _MAX_DIMENSIONS):
+    if not (
+        type(shape) is type(strides) is tuple and len(shape) == len(strides) <= _MAX_DIMENSIONS
+    ):
         raise ValueError("an array's shape and strides do not match")
     low = high = offset
     for length, stride in ((1, offset), *zip(shape, strides, strict=True)):

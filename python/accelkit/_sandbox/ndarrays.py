@@ -54,7 +54,7 @@ def on_host(array: Any) -> Any:
     """Another library's array, since the parent imports nothing that a worker names."""
     from accelkit._arrays import gpu
 
-    return gpu.copy_to_host(array) if gpu.device_of(array) else np.from_dlpack(array)
+    return gpu.copy_to_host(array) if gpu.device_of(array) else np.asarray(array)
 
 
 def describe(value: Any, parcel: Parcel) -> tuple[object, ...]:
@@ -68,7 +68,9 @@ def describe(value: Any, parcel: Parcel) -> tuple[object, ...]:
         return kind, layouts.attach(shared[0], parcel), *shared[1]
     order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
     if part := parcel.lend(array.nbytes):
-        copy = np.ndarray(array.shape, array.dtype, ndarrays.view(part, "|u1", [part.size]), order=order)
+        copy = np.ndarray(
+            array.shape, array.dtype, ndarrays.view(part, "|u1", [part.size]), order=order
+        )
         np.copyto(copy, array)
     else:
         copy = np.array(array, order=order)

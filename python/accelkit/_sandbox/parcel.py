@@ -9,6 +9,7 @@ from accelkit._actors.handles import Actor
 from accelkit._actors.host import Host
 from accelkit._actors.line import Line
 from accelkit._actors.wire import Parcel
+from accelkit._arrays.routes import SANDBOX
 from accelkit._native import Part
 from accelkit._sandbox import inside
 
@@ -31,7 +32,7 @@ class SandboxParcel(Parcel):
     __slots__ = ("host",)
 
     def __init__(self, lender: Callable[[int], Part] | None, host: Host) -> None:
-        Parcel.__init__(self, lender, host.place)
+        Parcel.__init__(self, lender, SANDBOX)
         self.host = host
 
     def _proxy(self, line: Line) -> Part:

@@ -107,7 +107,9 @@ def start(target: Line, parcel_for: ParcelFor) -> Part:
     """The endpoint of a new proxy, which ends when the last copy of that has gone."""
     outside, inside = Part.endpoints()
     # With a connection of its own it holds up none of this process's calls, and keeps no workers.
-    line = handles.given.get(target.key) or Line(os.urandom(8), target.name, target.endpoint, target.host)
+    line = handles.given.get(target.key) or Line(
+        os.urandom(8), target.name, target.endpoint, target.host
+    )
     handles.given[target.key] = line
     work = _Proxy(line, parcel_for).serve(Server(inside, 0, is_trusted=False))
     threading.Thread(target=asyncio.run, args=(work,), name="accelkit-proxy", daemon=True).start()

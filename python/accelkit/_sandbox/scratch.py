@@ -13,7 +13,7 @@ _STALE_SECONDS = 60
 
 
 def _remove(top: str) -> None:
-    """Its maker chose the modes, the links and the depth. Moving each folder up keeps paths short."""
+    """The worker chose its modes, links and depth. Moving each folder up keeps paths short."""
     waiting = [top]
     while waiting:
         folder = waiting.pop()

@@ -59,7 +59,12 @@ def build(
     if is_shared and span and isinstance(memory, Part):
         tensor = tensors.view(memory, name, shape, offset, strides)
         return tensor.requires_grad_() if needs_grad is True else tensor
-    if is_shared or offset or size != width * math.prod(shape) or (span and not _is_dense(shape, strides)):
+    if (
+        is_shared
+        or offset
+        or size != width * math.prod(shape)
+        or (span and not _is_dense(shape, strides))
+    ):
         raise ValueError("a copy must fill its memory")
     if isinstance(memory, bytes):
         tensor = tensors.copied(memory, name, shape, strides)

@@ -10,7 +10,7 @@ use accelkit_os::poll::readable;
 use accelkit_os::{packet, yield_briefly};
 
 use super::link::Incoming;
-use super::{Endpoint, Head, Link, Message, Part, Waker, lock, now};
+use super::{Endpoint, Head, Link, Message, Part, Trust, Waker, lock, now};
 
 const MAX_CALLS: usize = 1024;
 const MAX_BYTES: usize = 1 << 30;
@@ -40,11 +40,18 @@ struct State {
 impl Client {
     /// `greeting` tells the server who calls. If the server has gone, the client starts closed.
     /// `None` means that the endpoint has no room now.
-    pub fn knock(endpoint: &Endpoint, life: u32, greeting: &[u8]) -> io::Result<Option<Self>> {
+    pub fn knock(
+        endpoint: &Endpoint,
+        life: u32,
+        greeting: &[u8],
+        trust: Trust,
+    ) -> io::Result<Option<Self>> {
         let ((ours, theirs), life) = (packet::pair()?, life.to_ne_bytes());
         let sent =
             packet::send(&endpoint.0, &[&life, greeting].map(IoSlice::new), &[theirs.as_fd()]);
-        Ok(sent.unwrap_or(true).then(|| Self { link: Link::new(ours), state: Mutex::default() }))
+        Ok(sent
+            .unwrap_or(true)
+            .then(|| Self { link: Link::new(ours, trust), state: Mutex::default() }))
     }
 
     /// `None` if too much is in flight: [`wait`], and try again.
@@ -85,6 +92,13 @@ impl Client {
             match self.link.receive() {
                 Incoming::Nothing => break,
                 Incoming::Closed => state.is_closed = true,
+                Incoming::Message(reply)
+                    if self.link.trust == Trust::None
+                        && !state.in_flight.contains_key(&reply.head.call) =>
+                {
+                    self.link.close_for("answered a call that was not made");
+                    state.is_closed = true;
+                }
                 Incoming::Message(reply) => {
                     let (ticket, bytes) =
                         state.in_flight.remove(&reply.head.call).unwrap_or_default();

@@ -12,7 +12,7 @@ use accelkit_os::poll::wait_for_room;
 use accelkit_tensor::{Borrower, Loan, Pool};
 
 use super::message::Label;
-use super::{Body, Head, Message, Part, lock};
+use super::{Body, Head, Message, Part, lock, untrusted};
 
 /// A longer body travels in a loan.
 const INLINE_BYTES: usize = 48 << 10;
@@ -27,8 +27,17 @@ const ENDS_LOST: u64 = 3;
 /// Nothing tells when there is room for more descriptors in flight.
 const RETRY: Duration = Duration::from_millis(1);
 
+/// What is believed of the process at the other end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Full,
+    /// It is sandboxed. If it breaks the protocol, the link is closed.
+    None,
+}
+
 #[derive(Debug)]
 pub struct Link {
+    pub trust: Trust,
     socket: Private,
     pool: Pool,
     /// Whoever makes this non-empty starts the thread that empties it.
@@ -49,6 +58,7 @@ struct Inbox {
     packet: Vec<u64>,
     borrower: Borrower,
     parts: Vec<Part>,
+    labels_seen: usize,
     failure: Option<String>,
 }
 
@@ -66,9 +76,15 @@ impl AsFd for Link {
 }
 
 impl Link {
-    pub(super) fn new(socket: OwnedFd) -> Arc<Self> {
+    pub(super) fn new(socket: OwnedFd, trust: Trust) -> Arc<Self> {
         let (pool, outbox, inbox) = Default::default();
-        Arc::new(Self { socket: socket.into(), pool, outbox, inbox })
+        Arc::new(Self { trust, socket: socket.into(), pool, outbox, inbox })
+    }
+
+    pub(super) fn close_for(&self, fault: &str) -> Incoming {
+        tracing::warn!("a connection is closed, because its other end {fault}");
+        packet::close(self);
+        Incoming::Closed
     }
 
     pub fn lend(&self, bytes: usize) -> io::Result<Loan> {
@@ -94,6 +110,10 @@ impl Link {
             }
             let link = Arc::clone(self);
             std::thread::Builder::new().name("accelkit-send".into()).spawn(move || link.flush())?;
+        }
+        if self.trust == Trust::None && outbox.len() >= untrusted::MAX_UNSENT {
+            self.close_for("reads nothing");
+            return Ok(());
         }
         outbox.push_back(message);
         Ok(())
@@ -165,7 +185,7 @@ impl Link {
     }
 
     pub(super) fn receive(&self) -> Incoming {
-        let Inbox { packet, borrower, parts, failure } = &mut *lock(&self.inbox);
+        let Inbox { packet, borrower, parts, labels_seen, failure } = &mut *lock(&self.inbox);
         if packet.is_empty() {
             *packet = vec![0; PACKET_WORDS];
         }
@@ -177,10 +197,24 @@ impl Link {
             };
             let (&[call, kind, began, ended, role, count], rest): (&Prefix, _) =
                 packet.split_first_chunk().expect("the buffer is longer");
+            let is_trusted = self.trust == Trust::Full;
+            // A packet that is not the last is full, so a message cannot go on for ever.
+            let fewest = if role == MORE_FOLLOWS { MAX_DESCRIPTORS as u64 } else { 0 };
+            if !(fewest..=MAX_DESCRIPTORS as u64).contains(&count)
+                || length < 8 * (6 + 4 * count as usize)
+                || !(is_trusted || *labels_seen < untrusted::MAX_PARTS)
+            {
+                parts.clear();
+                return self.close_for("sent a malformed packet, or too many parts");
+            }
+            *labels_seen = if role == MORE_FOLLOWS { *labels_seen + count as usize } else { 0 };
             let (labels, rest) = rest.split_at(4 * count as usize);
             let mut files = files.into_iter().flatten();
             for &label in bytemuck::cast_slice::<u64, Label>(labels) {
-                match Part::unpack(label, &mut files, borrower) {
+                let check = |file: Option<&OwnedFd>| {
+                    if is_trusted { Ok(()) } else { untrusted::check(label, file, borrower) }
+                };
+                match Part::unpack(label, &mut files, borrower, check) {
                     Ok(part) => parts.push(part),
                     Err(error) => *failure = Some(error.to_string()),
                 }

@@ -54,8 +54,8 @@ pub struct Message {
 }
 
 const SHARED: u64 = 0;
-const ENDPOINT: u64 = 1;
-const NEW_SLAB: u64 = 2;
+pub(super) const ENDPOINT: u64 = 1;
+pub(super) const NEW_SLAB: u64 = 2;
 const KNOWN_SLAB: u64 = 3;
 
 /// A tag, an id, a size, and the bytes in use.
@@ -79,10 +79,12 @@ impl Part {
         [tag, id, size, used]: Label,
         files: &mut impl Iterator<Item = OwnedFd>,
         borrower: &Borrower,
+        check: impl FnOnce(Option<&OwnedFd>) -> io::Result<()>,
     ) -> io::Result<Self> {
         let no_room =
             || io::Error::other("the receiver has too many open files: raise `ulimit -n`");
         let file = (tag != KNOWN_SLAB).then(|| files.next().ok_or_else(no_room)).transpose()?;
+        check(file.as_ref())?;
         Ok(match (tag, file) {
             (SHARED, Some(file)) => Self::Shared(Shared::receive(file, id, size as usize)?),
             (ENDPOINT, Some(file)) => Self::Endpoint(Endpoint(file.into())),

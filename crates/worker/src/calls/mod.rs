@@ -12,6 +12,7 @@ mod heartbeat;
 mod link;
 mod message;
 mod server;
+mod untrusted;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -19,7 +20,7 @@ pub use accelkit_os::monotonic_nanos as now;
 pub use accelkit_os::poll::Waker;
 pub use client::{Client, Ticket, wait};
 pub use heartbeat::Heartbeat;
-pub use link::Link;
+pub use link::{Link, Trust};
 pub use message::{Body, Endpoint, Head, Message, Part};
 pub use server::{Next, Server};
 

@@ -12,7 +12,7 @@ use accelkit_os::packet::{self, Arrival};
 use accelkit_os::poll::Poller;
 
 use super::link::Incoming;
-use super::{Endpoint, Link, Message, Part, Waker, lock};
+use super::{Endpoint, Link, Message, Part, Trust, Waker, lock, untrusted};
 
 const ENDPOINT: u64 = 0;
 const WAKER: u64 = 1;
@@ -26,6 +26,7 @@ pub struct Server {
     poller: Poller,
     waker: Waker,
     life: u32,
+    trust: Trust,
     state: Mutex<State>,
 }
 
@@ -59,7 +60,7 @@ impl AsFd for Server {
 impl Server {
     /// An endpoint can outlive a process. Clients that knocked in an earlier `life` are turned away,
     /// because they have been told that their calls failed.
-    pub fn new(inside: &Endpoint, life: u32) -> io::Result<Self> {
+    pub fn new(inside: &Endpoint, life: u32, trust: Trust) -> io::Result<Self> {
         let (poller, waker) = (Poller::new()?, Waker::new()?);
         let endpoint = Private::from(inside.0.try_clone()?);
         poller.add(&endpoint, ENDPOINT)?;
@@ -72,7 +73,7 @@ impl Server {
             recent: Vec::new(),
             older: None,
         };
-        Ok(Self { poller, waker, life, state: Mutex::new(state) })
+        Ok(Self { poller, waker, life, trust, state: Mutex::new(state) })
     }
 
     /// Ends it once the calls that have arrived have been taken.
@@ -146,9 +147,16 @@ impl Server {
                 else {
                     return;
                 };
+                let is_sound =
+                    || packet::is_socket(&socket) && state.clients.len() < untrusted::MAX_CLIENTS;
+                if self.trust == Trust::None && !is_sound() {
+                    return;
+                }
                 state.last_key += 1;
                 if self.poller.add(&socket, state.last_key).logged().is_some() {
-                    state.clients.insert(state.last_key, (Link::new(socket), greeting.into()));
+                    state
+                        .clients
+                        .insert(state.last_key, (Link::new(socket, self.trust), greeting.into()));
                 }
             }
         }

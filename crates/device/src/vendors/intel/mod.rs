@@ -95,7 +95,8 @@ impl VendorSupport for Intel {
         }
         let own = render_node(render_minor(root, device))?;
         let mask = device.pin.set.get(masks::MASK).map_or("0", String::as_str);
-        let first = |entry: &str| entry.split_once('.').map_or("0".into(), |it| format!("0.{}", it.1));
+        let first =
+            |entry: &str| entry.split_once('.').map_or("0".into(), |it| format!("0.{}", it.1));
         let mask: Vec<String> = mask.split(',').map(first).collect();
         let pin = change(&[(masks::MASK, &mask.join(","))], &[]);
         Ok(DeviceFiles { pin, ..DeviceFiles::new(root, &[&own], &["opt/intel"]) })

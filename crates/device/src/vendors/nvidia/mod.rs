@@ -96,7 +96,8 @@ impl VendorSupport for Nvidia {
             .ok_or_else(|| format!("{} does not name its node", about.path().display()))?;
         let own = format!("dev/nvidia{minor}");
         let nodes = [&own, "dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia-uvm-tools"];
-        let readable = ["proc/driver/nvidia", "proc/driver/nvidia-uvm", "proc/devices", "proc/modules"];
+        let readable =
+            ["proc/driver/nvidia", "proc/driver/nvidia-uvm", "proc/devices", "proc/modules"];
         Ok(DeviceFiles { names_threads: true, ..DeviceFiles::new(root, &nodes, &readable) })
     }
 

@@ -10,7 +10,7 @@ use landlock::{
 use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 use rustix::io::Errno;
 
-use super::{Access, Policy};
+use super::policy::{Access, Policy};
 use crate::linux::kernel_release;
 
 /// Before this version, any file could be truncated.

@@ -11,8 +11,8 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::Policy;
 use super::files::{GUARDS_UNIX_SOCKETS, SCOPES_SIGNALS};
+use super::policy::Policy;
 use super::syscalls::{ALLOWED, REFUSED, legacy};
 
 /// Stand for the child's number and its group's, which are put in once they are known.

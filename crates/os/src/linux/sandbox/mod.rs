@@ -6,12 +6,12 @@
 mod caps;
 mod files;
 mod filter;
+mod policy;
 mod syscalls;
 
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -20,35 +20,10 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new
 pub use self::caps::Caps;
 use self::files::Ruleset;
 use self::filter::Filters;
+pub use self::policy::{Access, Policy};
 use super::lifeline::arm;
 use super::packet::{self, Arrival};
 use super::{Exit, Private, Resident};
-
-/// What a child may do with a file, or with all that lies in a folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Access {
-    /// See names, but no contents.
-    List,
-    /// Also read and execute.
-    Read,
-    /// Also create, change and remove.
-    Write,
-    /// Open a device's node, and send it commands.
-    Device,
-}
-
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-pub struct Policy {
-    /// Paths that do not exist are left out.
-    #[serde(skip)]
-    pub grants: Vec<(PathBuf, Access)>,
-    pub network: bool,
-    /// Whether it may write its threads' files in `/proc`, without which CUDA does not start.
-    pub names_threads: bool,
-    #[serde(flatten)]
-    pub caps: Caps,
-}
 
 /// What this kernel lacks for a sandbox, if anything.
 pub fn missing() -> Option<String> {
