@@ -360,6 +360,12 @@ def test_torch_keeps_its_ties_and_says_when_sharing_is_lost(with_torch):
     assert (state["step"], state["model"]["1.weight"].mean()) == (1, 5)
     assert state["model"]._metadata and tied(4).load_state_dict(state["model"])
 
+    # A garbage collection can free a tensor in the middle of one of the extension's calls.
+    class Dropping(list):
+        def __index__(self):
+            return self.clear() or 0
+    ak._native.Part.around(Dropping([ak.share(torch.ones(2))]))
+
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         echo(tied(4).share_memory())

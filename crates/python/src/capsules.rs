@@ -19,12 +19,22 @@ struct Owner(Option<Py<PyAny>>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        // SAFETY: the two types differ only in allowing an unwind, and the reference is ours.
+        type Acquire = unsafe extern "C-unwind" fn() -> ffi::PyGILState_STATE;
+        type Release = unsafe extern "C-unwind" fn(*mut ffi::PyObject);
+        let Some(owner) = self.0.take() else { return };
+        // SAFETY: the types differ only in allowing an unwind, and the reference is ours.
         Python::try_attach(|_| unsafe {
-            let release: unsafe extern "C" fn(*mut ffi::PyObject) = ffi::Py_DecRef;
-            let release: unsafe extern "C-unwind" fn(*mut ffi::PyObject) =
-                std::mem::transmute(release);
-            self.0.take().map(|it| or_park(|| std::hint::black_box(release)(it.into_ptr())))
+            let acquire: unsafe extern "C" fn() -> _ = ffi::PyGILState_Ensure;
+            let release: unsafe extern "C" fn(_) = ffi::Py_DecRef;
+            let (acquire, release): (Acquire, Release) =
+                (std::mem::transmute(acquire), std::mem::transmute(release));
+            // Within one of our own calls PyO3 takes the GIL to be held. But a garbage collection
+            // may begin there, and torch lets go of the GIL while it frees a tensor.
+            or_park(|| {
+                let state = std::hint::black_box(acquire)();
+                std::hint::black_box(release)(owner.into_ptr());
+                ffi::PyGILState_Release(state);
+            });
         });
     }
 }
