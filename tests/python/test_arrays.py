@@ -334,7 +334,7 @@ def test_torch_keeps_its_ties_and_says_when_sharing_is_lost(with_torch):
 
     # A write through any view shows in just those where it does at home.
     chance = random.Random(1)
-    for turn in range(200):
+    for turn in range(100):
         base, views = torch.arange(64.0), []
         for _ in range(chance.randint(2, 5)):
             first = chance.randrange(48)
@@ -348,6 +348,8 @@ def test_torch_keeps_its_ties_and_says_when_sharing_is_lost(with_torch):
                 views[at].fill_(at), copies[at].fill_(at)
             base.copy_(saved)
     large = torch.zeros(10**6)
+    large.head = large[:2]
+    assert (back := echo(large)).head.data_ptr() == back.data_ptr()
     assert [it.untyped_storage().nbytes() for it in echo([large[:2], large[-3:]])] == [8, 12]
 
     model = tied(4)

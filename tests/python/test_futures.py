@@ -102,6 +102,14 @@ def test_call_is_cancelled_on_all_ranks_or_on_none(runners, tmp_path):
     assert (after.cancel(), also_busy.result()) == (False, "through")
 
 
+def test_call_that_died_with_its_worker_is_not_called_cancelled():
+    with ak.spawn("cpu", restarts=1) as workers:
+        runner = workers.start(Runner)[0]
+        fatal = runner.run(os._exit, 1)
+        eventually(lambda: runner.echo(1).exception(30) is None)
+        assert not fatal.cancel() and isinstance(fatal.exception(), ak.WorkerDied)
+
+
 def test_cancel_that_races_with_the_start_tells_the_truth(runners):
     runners.keep([]).result()
     kept = []

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import threading
 import weakref
 from collections import deque
 from collections.abc import Iterable
@@ -33,6 +34,7 @@ _calls: deque[Abandoned] = deque()
 parked: dict[bytes, tuple[Client | None, int, Host]] = {}
 _logged_deaths: weakref.WeakKeyDictionary[Host, int] = weakref.WeakKeyDictionary()
 _is_watched = False
+_sweeping = threading.RLock()
 
 
 def log(error: BaseException, actor: str, method: str, host: Host, life: int) -> None:
@@ -67,13 +69,11 @@ def _finish(call: Abandoned) -> bool:
 
 def sweep() -> None:
     """Logs the failures that have come, and closes the connections that have nothing in flight."""
-    for _ in range(len(_calls)):
-        try:
-            call = _calls.popleft()
-        except IndexError:
-            break
-        if not _finish(call):
-            _calls.append(call)
+    # At the exit, the watcher must not be left holding one that it has yet to log.
+    with _sweeping:
+        for _ in range(len(_calls)):
+            if _calls and not _finish(call := _calls.popleft()):
+                _calls.append(call)
     for key, (client, life, host) in list(parked.items()):
         if not (client and client.collect()) or host.heartbeat.deaths() > life:
             parked.pop(key, None)
@@ -114,8 +114,8 @@ def park(key: bytes, client: Client, life: int, host: Host) -> None:
 
 
 def _forget_the_parents() -> None:
-    global _is_watched
-    _is_watched = False
+    global _is_watched, _sweeping
+    _is_watched, _sweeping = False, threading.RLock()
     _calls.clear()
     parked.clear()
 

@@ -204,7 +204,8 @@ class Future(_Standard[Result]):
                 # A worker that does not answer may have begun.
                 with suppress(Error, TimeoutError):
                     held = [it.value is True for it in finishing(order(None), _CANCEL_SECONDS)]
-                    self._is_cancelled = sum(held) == len(targets)
+                    # A worker that was restarted knows nothing of the calls that it ran before.
+                    self._is_cancelled = sum(held) == len(targets) and not sift(self._calls)[0]
             finally:
                 order(self._is_cancelled)
         return self._is_cancelled and self.done()

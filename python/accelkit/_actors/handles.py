@@ -100,7 +100,7 @@ def _private(name: str) -> AttributeError:
 class Actor(Generic[Served]):
     """An object in another process. Each attribute is a method of that object."""
 
-    __slots__ = ("__weakref__", "_line")
+    __slots__ = ("__dict__", "__weakref__", "_line")
 
     def __init__(self, line: Line) -> None:
         self._line = line
@@ -108,7 +108,9 @@ class Actor(Generic[Served]):
     def __getattr__(self, name: str) -> Method:
         if name[:1] == "_":
             raise _private(name)
-        return Method((self._line,), name)
+        # The failed lookup that leads here costs a twentieth of a call, so it happens once.
+        method = vars(self)[name] = Method((self._line,), name)
+        return method
 
     def __call__(self, /, *args: object, **kwargs: object) -> Future[Any]:
         return Method([self._line], "__call__")(*args, **kwargs)
@@ -129,7 +131,7 @@ class Actor(Generic[Served]):
 class Actors(Generic[Served]):
     """Objects of one class, by rank. Each attribute is a method of all of them."""
 
-    __slots__ = ("__weakref__", "_lines")
+    __slots__ = ("__dict__", "__weakref__", "_lines")
 
     def __init__(self, lines: Sequence[Line]) -> None:
         self._lines = lines
@@ -137,7 +139,8 @@ class Actors(Generic[Served]):
     def __getattr__(self, name: str) -> Methods:
         if name[:1] == "_":
             raise _private(name)
-        return Methods(self._lines, name)
+        method = vars(self)[name] = Methods(self._lines, name)
+        return method
 
     def __call__(self, /, *args: object, **kwargs: object) -> Future[list[Any]]:
         return Methods(self._lines, "__call__")(*args, **kwargs)

@@ -22,6 +22,7 @@ _SEPARATOR = "\x1e"
 _MAX_LINE = 1 << 20
 # A line that has no end yet, such as a progress bar's, is shown after this much silence.
 PATIENCE_SECONDS = 0.1
+_LOCK_SECONDS = 5.0
 _PIECES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _BLANK = logging.makeLogRecord({"name": "", "levelno": 0, "funcName": ""})
 
@@ -152,25 +153,30 @@ class Pipes:
 
     def drain(self, flush: bool = True) -> None:
         """Shows all that has been written so far."""
-        if self._process != os.getpid():
+        # The thread that has the lock may need a log handler that this one is inside.
+        if self._process != os.getpid() or not self._lock.acquire(timeout=_LOCK_SECONDS):
             return
-        with self._lock:
+        try:
             # A log handler may itself wait for a call.
-            if self._is_reading or not self._open:
-                return
-            self._is_reading = True
-            try:
-                for stream, pipe in list(self._open.items()):
-                    with suppress(BlockingIOError):
-                        # One read takes all that a pipe holds.
-                        if data := os.read(pipe.fileno(), _MAX_LINE):
-                            self._output.feed(stream, data)
-                        else:
-                            del self._open[stream]
-                if flush or not self._open:
-                    self._output.flush(is_last=not self._open)
-            finally:
-                self._is_reading = False
+            if self._open and not self._is_reading:
+                self._read(flush)
+        finally:
+            self._lock.release()
+
+    def _read(self, flush: bool) -> None:
+        self._is_reading = True
+        try:
+            for stream, pipe in list(self._open.items()):
+                with suppress(BlockingIOError):
+                    # One read takes all that a pipe holds.
+                    if data := os.read(pipe.fileno(), _MAX_LINE):
+                        self._output.feed(stream, data)
+                    else:
+                        del self._open[stream]
+            if flush or not self._open:
+                self._output.flush(is_last=not self._open)
+        finally:
+            self._is_reading = False
 
 
 def _forget_the_parents_lock() -> None:

@@ -136,7 +136,14 @@ def _dress(tensor: Any, is_alias: bool) -> tuple[Any, ...]:
     return lazily, is_parameter, tensor.requires_grad and tensor.is_leaf, vars(tensor)
 
 
+def _itself(tensor: Any) -> Any:
+    return tensor
+
+
 def _reduce_unshared(tensor: Any, parcel: Parcel) -> Any:
+    if vars(tensor):
+        # Its attributes may be views of it, which need its memory before it is whole.
+        return _itself, (tensor.detach(),)
     # An alias of shared GPU memory keeps its ties by itself.
     if tensor.is_cpu or not _gpu().is_aliased(tensor, parcel):
         parcel.ties = parcel.ties or ties.Ties()
@@ -208,18 +215,14 @@ def share_all(tensors: list[Any], require: bool, read_only: bool = False) -> lis
         groups.base_of(tensor)
     groups.regroup()
     tied = {id(it): groups.base_of(it) for it in unshared}
-    made: dict[int, Any] = {}
-
-    def shared(tensor: Any) -> Any:
-        if id(tensor) in made:
-            return made[id(tensor)]
-        if found := tied.get(id(tensor)):
-            where = (found[1], tensor.shape, tensor.stride())
-            alias = ties.view_of(shared(found[0]), name_of(tensor.dtype), *where)
-            return made.setdefault(id(tensor), _dressed(alias, *_dress(tensor, False)))
-        return made.setdefault(id(tensor), share(tensor, require, read_only))
-
-    return list(map(shared, tensors))
+    bases = {id(it): it for it in [*tensors, *(found[0] for found in tied.values() if found)]}
+    made = {key: share(it, require, read_only) for key, it in bases.items() if not tied.get(key)}
+    for tensor in unshared:
+        if found := tied[id(tensor)]:
+            where = (name_of(tensor.dtype), found[1], tensor.shape, tensor.stride())
+            alias = ties.view_of(made[id(found[0])], *where)
+            made[id(tensor)] = _dressed(alias, *_dress(tensor, False))
+    return [made[id(it)] for it in tensors]
 
 
 def transfer_of(tensor: Any) -> Transfer | None:
