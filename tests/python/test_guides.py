@@ -22,7 +22,7 @@ def test_python_examples_run_on_a_mixed_machine(mixed, guide, tmp_path, monkeypa
     assert "nvidia:1" in python("\n".join(blocks(guide, "python")))
 
 
-@pytest.mark.parametrize("guide", ["workers.md", "tensors.md", "groups.md"])
+@pytest.mark.parametrize("guide", ["workers.md", "tensors.md", "groups.md", "sandbox.md"])
 def test_examples_print_what_their_comments_say(guide):
     code = "\n".join(it for it in blocks(guide, "python") if "torch" not in it)
     said = re.findall(r"print\(.*\)  # (?:[a-z ]+: )?(.*)", code)

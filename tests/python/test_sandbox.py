@@ -396,6 +396,27 @@ def test_restarted_worker_is_confined_again_and_a_stopped_one_is_noticed(private
         workers.close(0)
 
 
+def test_link_in_place_of_a_granted_path_gains_nothing_after_a_restart(
+    private, tmp_path, monkeypatch
+):
+    def swap(path):
+        os.rmdir(path)
+        os.symlink(private, path)
+
+    out = tmp_path / "out"
+    (out / "inner").mkdir(parents=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(out))
+    workers = ak.spawn("cpu", sandbox=sandbox(read=out / "inner", write=out), restarts=1)
+    trier = workers.start(Trier)[0]
+    for path in (out / "inner", *workers.scratch):
+        trier.run(swap, path).result()
+    assert trier.run(os._exit, 3).exception().exit_status == 3
+    assert set(trier.outcomes(READS, private).result().values()) == {"EACCES"}
+    with pytest.warns(RuntimeWarning, match="was not removed"):
+        workers.close()
+    assert (private / "secret").exists()
+
+
 def test_isolated_environment_is_confined_from_its_first_line(private, tmp_path, monkeypatch):
     monkeypatch.setenv("ACCELKIT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
@@ -457,7 +478,7 @@ with ak.spawn("cpu", sandbox=conftest.sandbox(max_processes=2, memory="1GiB")) a
 @pytest.mark.heavy
 def test_torch_trains_inside_on_tensors_that_are_not_copied(with_torch):
     code = """
-    import torch, attempts, conftest
+    import os, torch, attempts, fuzzing
     def step(frozen, out):
         model = torch.nn.Linear(4, 4)
         model(frozen).sum().backward()
@@ -467,7 +488,7 @@ def test_torch_trains_inside_on_tensors_that_are_not_copied(with_torch):
         frozen.zero_()
         return torch.load("model.pt"), out[1:], ak.share(torch.ones(2))
     frozen, out = ak.share(torch.ones(2, 4), read_only=True), ak.share(torch.zeros(3))
-    with ak.spawn("cpu", sandbox=conftest.sandbox()) as workers:
+    with ak.spawn("cpu", sandbox=ak.Sandbox(read=os.path.dirname(attempts.__file__))) as workers:
         trier = workers.start(attempts.Trier)[0]
         state, view, theirs = trier.run(step, frozen, out).result()
         assert view.data_ptr() == out[1:].data_ptr() and ak.transfer_of(theirs).route == "shared"
@@ -481,8 +502,7 @@ def test_torch_trains_inside_on_tensors_that_are_not_copied(with_torch):
             assert back.dtype == tensor.dtype and torch.equal(back, tensor)
             assert back.requires_grad == tensor.requires_grad
         assert "not plain data" in str(trier.run(torch.nn.Linear, 1, 1).exception())
-    import test_sandbox_replies as replies
     seeds = [large[0, 0, :2, :3], out[1:], out > 0, large]
-    replies.fuzz(seeds, 30_000, torch.Tensor, lambda it: it.detach().clone())
+    fuzzing.fuzz(seeds, 30_000, torch.Tensor, lambda it: it.detach().clone())
     """
     python(code, interpreter=with_torch)

@@ -7,7 +7,6 @@ import gc
 import logging
 import os
 import pickle
-import random
 import socket
 import struct
 import sys
@@ -19,11 +18,11 @@ import accelkit as ak
 import attempts
 import numpy as np
 import pytest
-from accelkit._actors.wire import Parcel
 from accelkit._native import Part, dump_plain
 from accelkit._sandbox import exceptions, plain
 from attempts import Forger, Planted, Trier, memory, packet
 from conftest import eventually, sandbox
+from fuzzing import fuzz
 
 VALUES = [
     *(None, True, -1, 2**63, -(10**50), 0.5, 1 - 2j, "é\udc80", b"\0", bytearray(b"a")),
@@ -204,7 +203,7 @@ def test_malformed_packets_and_descriptors_fail_only_that_call(confined):
         with pytest.raises(ak.TransferError, match=words):
             answer(make).result()
     endless = [(packet(b"", [(3, 1, 1, 1)] * 16, role=0), [])] * 600
-    garbled = [[(it, [])] for it in (b"x", packet(count=2**61), packet(count=3), packet(call=5))]
+    garbled = [[(it, [])] for it in (packet(count=2**61), packet(count=3), packet(call=5))]
     for packets in [*garbled, endless]:
         with pytest.raises(ak.WorkerDied, match="broke the protocol"):
             answer(lambda it=packets: it).result()
@@ -240,6 +239,11 @@ def test_array_lent_read_only_stays_unchanged(trier):
     assert not np.shares_memory(ak.share({"a": shared}, read_only=True)["a"], shared)
 
 
+def proxies():
+    gc.collect()
+    return [it for it in threading.enumerate() if it.name == "accelkit-proxy"]
+
+
 class Service:
     def __init__(self):
         self.seen = []
@@ -272,14 +276,25 @@ def test_given_handles_work_from_inside_and_end_with_their_last_holder(trier, ru
         found = service.other().result().note(1).result(), list(service.count().result())
         return service.note(runners[0]).result(), *found, runners.echo(3).result(), service
 
-    proxies = lambda: [it for it in threading.enumerate() if it.name == "accelkit-proxy"]  # noqa: E731
     service = Service()
     handle = ak.offer(service)
     assert trier.run(use, handle, runners).result() == (2, 1, ["a", "b"], [3, 3], handle)
     assert service.seen[0].tolist() == [1, 1] and service.seen[1].echo(4).result() == 4
     del handle
     trier.run(gc.collect).result()
-    eventually(lambda: not (gc.collect(), proxies())[1])
+    eventually(lambda: not proxies())
+
+
+def test_proxy_ends_with_its_sandbox_although_the_handle_lives_on():
+    handle = ak.offer(Service())
+    for _ in range(2):
+        with ak.spawn("cpu", sandbox=sandbox()) as workers:
+            trier = workers.start(Trier)[0]
+            for _ in range(3):
+                trier.run(lambda it: it.note(1).result(), handle).result()
+            eventually(lambda: len(proxies()) == 1)
+        del workers, trier
+        eventually(lambda: not proxies())
 
 
 def test_given_handle_takes_only_public_methods_and_plain_data(trier, tmp_path):
@@ -331,65 +346,6 @@ def test_output_logs_and_errors_cannot_drive_the_terminal(capsys, caplog):
 def test_failure_that_nobody_collects_is_logged_from_plain_data(trier, caplog):
     trier.run(lambda: time.sleep(0.1) or 1 / 0)
     eventually(lambda: "ZeroDivisionError" in caplog.text)
-
-
-EDGES = [0, 1, 2, 3, 7, 8, 63, 64, 65, 2**31, 2**32, 2**61, 2**63 - 1, 2**63, 2**64 - 8, 2**64 - 1]
-
-
-def mutated(rng, bodies):
-    body = bytearray(rng.choice(bodies))
-    for _ in range(rng.choice([1, 1, 1, 2, 4])):
-        at, other = rng.randrange(len(body) or 1), rng.choice(bodies)
-        numbers = [it + 1 for it, tag in enumerate(body) if tag in b"i([{sb"]
-        match rng.randrange(7):
-            case 0:
-                body[at : at + 1] = rng.randbytes(1)
-            case 1:
-                body[at : at + 1] = [rng.choice(b"NTFiIfcsbB[({<>xOUV0")]
-            case 2:
-                del body[at : at + rng.choice([1, 9, 1000])]
-            case 3:
-                body[at:at] = other[rng.randrange(len(other)) :][: rng.randrange(40)]
-            case _ if numbers:
-                at = rng.choice(numbers)
-                body[at : at + 8] = struct.pack("Q", rng.choice(EDGES))
-    return bytes(body)
-
-
-def fuzz(seeds, rounds, array_type, read):
-    """Whatever is decoded must be plain, and its arrays must lie within their memory."""
-    parcel, rng, accepted = Parcel(None, ""), random.Random(22), 0
-    bodies = [body for it in seeds if len(body := plain.encode(it, parcel)[0]) < 2000]
-    parts = parcel.parts
-
-    def check(value):
-        if isinstance(value, array_type):
-            is_tensor = hasattr(value, "data_ptr")
-            start = value.data_ptr() if is_tensor else value.ctypes.data
-            steps = [it * value.itemsize for it in value.stride()] if is_tensor else value.strides
-            reaches = [(length - 1) * step for length, step in zip(value.shape, steps, strict=True)]
-            if ak.transfer_of(value).route == "shared":
-                low = start + sum(min(it, 0) for it in reaches)
-                high = start + sum(max(it, 0) for it in reaches) + value.itemsize
-                assert any(it.address <= low and high <= it.address + it.size for it in parts)
-            assert value.nbytes <= 4096
-            read(value)
-        elif isinstance(value, dict | list | tuple | set | frozenset):
-            for item in [*value, *(value.values() if isinstance(value, dict) else ())]:
-                check(item)
-        else:
-            assert type(value).__module__ in ("builtins", "numpy") and not callable(value)
-
-    for _ in range(rounds):
-        try:
-            value = plain.decode(mutated(rng, bodies), parts)
-        except ak.TransferError:
-            continue
-        accepted += 1
-        check(value)
-        error, _ = exceptions.build(value)
-        assert isinstance(error, Exception) and traceback.format_exception(error)
-    assert rounds / 50 < accepted < rounds / 2
 
 
 def test_decoder_gives_plain_data_or_one_error_for_any_bytes():

@@ -55,12 +55,15 @@ class Confinement:
     def __init__(self, policy: Sandbox, seat: Any, has_parents_torch: bool) -> None:
         files = _device_files(seat)
         self._policy, self._names_threads = policy, files["names_threads"]
-        self._grants: list[grants.Grant] = [
-            *((it, "read") for it in (*policy.read, *files["readable"])),
-            *((it, "write") for it in policy.write),
+        # The user may have meant a link that is there now, but not one that a worker makes later.
+        self._writable = [os.path.realpath(it) for it in policy.write]
+        wanted = [
+            *((it, "read") for it in (*map(os.path.realpath, policy.read), *files["readable"])),
+            *((it, "write") for it in self._writable),
             *((it, "device") for it in files["nodes"]),
             *(grants.parents_torch() if has_parents_torch else []),
         ]
+        self._grants = grants.settled(wanted, self._writable)
         self.inherited, self.pin = grants.inherited(), files["pin"]["set"]
         self._scratch: scratch.Scratch | None = None
 
@@ -72,10 +75,15 @@ class Confinement:
     def start(
         self, launch: Any, words: list[str], endpoint: Part, host: Host, output: Any
     ) -> SandboxedProcess:
-        self._scratch = self._scratch or scratch.Scratch()
-        policy, folder = self._policy, self._scratch.path
+        policy = self._policy
+        if not self._scratch:
+            self._scratch = scratch.Scratch()
+            own = grants.of_environment(
+                launch.python, launch.borrowed, launch.environment, policy.network
+            )
+            self._grants += grants.settled([*own, (self._scratch.path, "write")], self._writable)
+        folder = self._scratch.path
         environment = {"HOME": folder, "TMPDIR": folder, **launch.environment}
-        granted = grants.of_environment(launch.python, launch.borrowed, environment, policy.network)
         caps = {"memory": policy.memory, "max_processes": policy.max_processes}
         switches = {"network": policy.network, "names_threads": self._names_threads}
         process = SandboxedProcess(
@@ -84,7 +92,7 @@ class Confinement:
             (endpoint, output[0], output[1]),
             (host.heartbeat, host.pulse),
             json.dumps({**caps, **switches}),
-            [*granted, *self._grants, (folder, "write")],
+            self._grants,
         )
         if cap := policy.memory:
             host.explain_kill = lambda: _over_cap(process.exceeded_bytes, cap)

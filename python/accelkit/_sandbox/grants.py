@@ -5,7 +5,7 @@ import importlib.util
 import os
 import site
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from accelkit import _native
 
@@ -44,6 +44,13 @@ def inherited() -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
+def _bases(venv: str) -> list[str]:
+    """An environment whose interpreter is a copy names its installation only in this file."""
+    with open(os.path.join(venv, "pyvenv.cfg"), errors="surrogateescape") as file:
+        pairs = [line.partition("=") for line in file]
+    return [os.path.dirname(home.strip()) for key, _, home in pairs if key.strip() == "home"]
+
+
 def _installation(python: str) -> Iterator[str]:
     """An interpreter's environment, and the installation that this was made from."""
     real = os.path.realpath(python)
@@ -52,6 +59,8 @@ def _installation(python: str) -> Iterator[str]:
         prefixes = [sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix]
         yield from (it for it in sys.path if it.endswith(("site-packages", "dist-packages")))
         yield from [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    else:
+        prefixes += [sys.base_prefix, *_bases(prefixes[0])]
     yield real
     yield from (os.path.join(prefix, it) for prefix in prefixes for it in _OF_A_PREFIX)
 
@@ -63,6 +72,21 @@ def _libraries(environment: Mapping[str, str]) -> Iterator[str]:
         yield from (
             it for it in found if (it.endswith(".so") or ".so." in it) and os.path.isfile(it)
         )
+
+
+def _lies_in(path: str, folders: Iterable[str]) -> bool:
+    return any(path != it and path.startswith(os.path.join(it, "")) for it in folders)
+
+
+def settled(grants: Iterable[Grant], writable: list[str]) -> list[Grant]:
+    """Their real paths. Those inside a writable folder need no rule, and must have none: a worker
+    could put a link to anywhere in their place, for its next life or for another rank."""
+    resolved = [(path, os.path.realpath(path), access) for path, access in grants]
+    return [
+        (real, access)
+        for path, real, access in resolved
+        if not (_lies_in(path, writable) or _lies_in(real, writable))
+    ]
 
 
 def parents_torch() -> list[Grant]:

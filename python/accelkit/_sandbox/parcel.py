@@ -18,6 +18,13 @@ _proxies: weakref.WeakKeyDictionary[Host, weakref.WeakKeyDictionary[Actor, Part]
 _proxies = weakref.WeakKeyDictionary()
 
 
+def _proxy(line: Line) -> Part:
+    from accelkit._sandbox import proxy
+
+    # It must not hold the sandbox's host, whose end lets go of its endpoint.
+    return proxy.start(line, SandboxParcel)
+
+
 class _Proxied:
     """Arrives as a line to a proxy."""
 
@@ -31,26 +38,20 @@ class _Proxied:
 class SandboxParcel(Parcel):
     __slots__ = ("host",)
 
-    def __init__(self, lender: Callable[[int], Part] | None, host: Host) -> None:
+    def __init__(self, lender: Callable[[int], Part] | None, host: Host | None = None) -> None:
         Parcel.__init__(self, lender, SANDBOX)
         self.host = host
 
-    def _proxy(self, line: Line) -> Part:
-        from accelkit._sandbox import proxy
-
-        host = self.host
-        return proxy.start(line, lambda lender: SandboxParcel(lender, host))
-
     def reduce(self, value: Any) -> Any:
         kind = type(value)
-        if kind is Actor:
+        if kind is Actor and self.host:
             self.is_personal = True
             known = _proxies.setdefault(self.host, weakref.WeakKeyDictionary())
-            endpoint = known.get(value) or known.setdefault(value, self._proxy(value._line))
+            endpoint = known.get(value) or known.setdefault(value, _proxy(value._line))
             return Actor, (_Proxied(value._line, endpoint),)
         if kind is Line:
             self.is_personal = True
-            return _Proxied(value, self._proxy(value)).__reduce__()
+            return _Proxied(value, _proxy(value)).__reduce__()
         if kind is Host:
             # The page that says whether it lives stays out of its reach.
             return inside.own_host, (value.pulse.page(), value.rank, value.device, value.place)

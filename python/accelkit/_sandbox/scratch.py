@@ -12,8 +12,10 @@ _PREFIX = "accelkit-scratch-"
 _STALE_SECONDS = 60
 
 
-def _remove(top: str) -> None:
+def _remove(path: str, descriptor: int) -> None:
     """The worker chose its modes, links and depth. Moving each folder up keeps paths short."""
+    # If it could write to the folder above, the path may by now be a link.
+    top = f"/proc/thread-self/fd/{descriptor}"
     waiting = [top]
     while waiting:
         folder = waiting.pop()
@@ -26,7 +28,7 @@ def _remove(top: str) -> None:
             os.rename(entry.path, waiting[-1])
         if folder != top:
             os.rmdir(folder)
-    os.rmdir(top)
+    os.rmdir(path)
 
 
 def _lock(folder: str) -> int:
@@ -49,7 +51,7 @@ def sweep() -> None:
                 if facts.st_uid == os.geteuid() and time.time() - facts.st_mtime > _STALE_SECONDS:
                     lock = _lock(entry.path)
                     try:
-                        _remove(entry.path)
+                        _remove(entry.path, lock)
                     finally:
                         os.close(lock)
 
@@ -70,7 +72,7 @@ class Scratch:
         if lock is None:
             return
         try:
-            _remove(self.path)
+            _remove(self.path, lock)
         except OSError as error:
             message = f"the scratch folder {self.path} was not removed: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
