@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from accelkit._groups.group import ProcessGroup
     from accelkit._groups.store import FileStore
     from accelkit._groups.work import Work
+    from accelkit._hosts.request import Hosts
     from accelkit._records import (
         Comparison,
         Device,
@@ -75,6 +76,7 @@ else:
         "_groups.group": "ProcessGroup",
         "_groups.store": "FileStore",
         "_groups.work": "Work",
+        "_hosts.request": "Hosts",
         "_records": "Comparison Device Measurement Problem Process Result Row Run TorchIndex",
         "_runtime": "runtime_initialized watch_env",
         "_sandbox.policy": "Sandbox",
@@ -104,6 +106,7 @@ __all__ = [
     "Error",
     "FileStore",
     "Future",
+    "Hosts",
     "LateEnvironmentWarning",
     "Measurement",
     "Method",

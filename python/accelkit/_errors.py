@@ -35,6 +35,7 @@ class WorkerDied(Error, RuntimeError):
 
     rank: int | None = None
     device: str | None = None
+    host: str | None = None
     signal: int | None = None
     exit_status: int | None = None
 
@@ -44,6 +45,7 @@ class WorkerStalled(Error, RuntimeError):
 
     rank: int | None = None
     device: str | None = None
+    host: str | None = None
 
 
 class CollectiveError(Error, RuntimeError):

@@ -5,6 +5,7 @@
 #![allow(missing_debug_implementations, reason = "only Python sees these types")]
 
 mod arguments;
+mod bridge;
 mod buffers;
 mod calls;
 mod capsules;
@@ -25,6 +26,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::bridge::{Bridge, blank_snapshot, copy_on_write, expand_hosts, reach_of};
     #[pymodule_export]
     use super::buffers::plain_buffer;
     #[pymodule_export]

@@ -6,13 +6,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use accelkit_os::memory::{Descriptor, ForkMutex, Global, Kept, Mapping, create, page_size};
+use accelkit_os::memory::{
+    Descriptor, ForkMutex, Global, Kept, Mapping, Shared, create, page_size,
+};
 
 const FREE: u32 = 0;
 const BUSY: u32 = 1;
@@ -236,6 +238,7 @@ pub struct Borrower(Arc<Slabs>);
 #[derive(Debug)]
 pub struct Borrowed {
     slab: Arc<Received>,
+    offset: usize,
     bytes: usize,
     among: Weak<Slabs>,
     holder: u32,
@@ -276,11 +279,23 @@ impl Borrower {
         let slab = slabs.get(&id).filter(|it| needed <= it.mapping.bytes());
         let slab = slab.cloned().ok_or(io::ErrorKind::NotFound)?;
         InUse::lock().0.insert(slab.mapping.start().addr(), slab.clone());
-        Ok(Borrowed { slab, bytes, among: Arc::downgrade(&self.0), holder: std::process::id() })
+        let (among, holder) = (Arc::downgrade(&self.0), std::process::id());
+        Ok(Borrowed { slab, offset: header(), bytes, among, holder })
     }
 }
 
 impl Borrowed {
+    /// A copy that takes pages of its own only where it is written. Nobody may change the original.
+    pub fn copy_on_write(original: &Shared, bytes: usize) -> io::Result<Self> {
+        let (file, id) = (original.descriptor()?.as_fd().try_clone_to_owned()?, original.id());
+        let mapping = Mapping::of(&file, bytes.max(1))?;
+        // SAFETY: the mapping was just made from this file.
+        unsafe { mapping.make_private(file.as_fd()) }?;
+        let slab = Received { mapping, file: Kept::new(file, id), id, is_retired: true.into() };
+        let holder = std::process::id();
+        Ok(Self { slab: slab.into(), offset: 0, bytes, among: Weak::new(), holder })
+    }
+
     pub fn to_vec(&self) -> Vec<u8> {
         let mut copy = vec![0; self.bytes];
         // SAFETY: the range is within the slab, and any bits are valid bytes.
@@ -289,7 +304,7 @@ impl Borrowed {
     }
 
     pub fn start(&self) -> *mut u8 {
-        self.slab.mapping.start().wrapping_add(header())
+        self.slab.mapping.start().wrapping_add(self.offset)
     }
 
     pub fn bytes(&self) -> usize {

@@ -119,7 +119,8 @@ def mark(error: BaseException, origin: str, host: Host, remote: str) -> BaseExce
     # A frozen dataclass refuses plain assignment.
     object.__setattr__(error, "__cause__", RemoteTraceback(f"in {origin}\n{remote}"))
     fields = vars(error)
-    for name, value in [("rank", host.rank), ("device", host.device)]:
+    where = {"rank": host.rank, "device": host.device} | ({"host": host.name} if host.name else {})
+    for name, value in where.items():
         if not hasattr(error, name):
             fields[name] = value
     if isinstance(notes := fields.get("__notes__", []), list):

@@ -148,8 +148,15 @@ class Actors(Generic[Served]):
     @overload
     def __getitem__(self, at: int) -> Actor[Served]: ...
     @overload
-    def __getitem__(self, at: slice) -> "Actors[Served]": ...
-    def __getitem__(self, at: int | slice) -> "Actor[Served] | Actors[Served]":
+    def __getitem__(self, at: slice | str | tuple[str | slice, str]) -> "Actors[Served]": ...
+    def __getitem__(
+        self, at: int | slice | str | tuple[str | slice, str]
+    ) -> "Actor[Served] | Actors[Served]":
+        """By rank, as `[host]`, as `[host, device]`, or as `[:, device]` for all hosts."""
+        if isinstance(at, str | tuple):
+            from accelkit._hosts.addressing import select
+
+            return Actors(select(self._lines, at))
         return Actors(self._lines[at]) if isinstance(at, slice) else Actor(self._lines[at])
 
     def __len__(self) -> int:

@@ -5,16 +5,25 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from accelkit._actors.wire import REMOTE
 from accelkit._errors import WorkerDied, WorkerStalled
-from accelkit._native import Heartbeat, Part
+from accelkit._native import Heartbeat, Part, reach_of
 
 TICK = 0.05
 # An interpreter on a slow file system takes this long before it can answer at all.
 START_SECONDS = 60.0
+_LOSSES = {
+    "disconnected": "the connection to its host has ended",
+    "silent": "its host has not answered within the timeout of `Hosts`",
+}
 
 
 class Host:
-    """`place` lists the GPUs on which it takes tensors. A process that is no worker has no rank."""
+    """`place` lists the GPUs on which it takes tensors. A process that is no worker has no rank.
+
+    `name` is its machine's, if it was started through `hosts`. Seen from another machine, its
+    `place` is `REMOTE`.
+    """
 
     def __init__(
         self,
@@ -24,9 +33,11 @@ class Host:
         place: str,
         stall_timeout: float | None,
         own_page: Part | None = None,
+        name: str | None = None,
     ) -> None:
         self.heartbeat, self.rank, self.device = Heartbeat(page), rank, device
-        self.place, self.stall_timeout = place, stall_timeout
+        self.place = REMOTE if page and reach_of(page) != "local" else place
+        self._own_place, self.stall_timeout, self.name = place, stall_timeout, name
         # A sandboxed worker answers on a page of its own, and never has the one that is believed.
         self.is_sandboxed = own_page is not None
         self.pulse = Heartbeat(own_page) if own_page else self.heartbeat
@@ -37,14 +48,18 @@ class Host:
         self.drain_output: Callable[[], None] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        where, own_page = (
-            (self.rank, self.device, self.place),
-            self.is_sandboxed and self.pulse.page(),
-        )
-        return Host, (self.heartbeat.page(), *where, self.stall_timeout, own_page or None)
+        where = (self.rank, self.device, self._own_place)
+        own_page = self.pulse.page() if self.is_sandboxed else None
+        return Host, (self.heartbeat.page(), *where, self.stall_timeout, own_page, self.name)
+
+    @property
+    def location(self) -> str:
+        return f"{self.device} of {self.name}" if self.name else str(self.device)
 
     def __str__(self) -> str:
-        return "the offering process" if self.rank is None else f"rank {self.rank} on {self.device}"
+        if self.rank is None:
+            return f"the agent on {self.name}" if self.name else "the offering process"
+        return f"rank {self.rank} on {self.location}"
 
     def check_for_stall(self) -> None:
         now = time.monotonic()
@@ -58,7 +73,7 @@ class Host:
         if self._silence >= max(self.stall_timeout, 0 if self.pulse.is_awake() else START_SECONDS):
             message = f"{self} is stopped or frozen: it has not answered for {self._silence:.1f} s"
             error = WorkerStalled("worker-stalled", message, "Continue it, or close its workers.")
-            error.rank, error.device = self.rank, self.device
+            error.rank, error.device, error.host = self.rank, self.device, self.name
             raise error
 
     def death(self, life: int) -> WorkerDied:
@@ -67,7 +82,10 @@ class Host:
         # Sockets close a moment before the parent can learn the reason.
         while heartbeat.lives() and heartbeat.deaths() <= life and time.monotonic() < deadline:
             heartbeat.await_death(life, TICK)
-        if heartbeat.deaths() > life and heartbeat.lives():
+        if loss := _LOSSES.get(reach_of(heartbeat.page())):
+            remedy = "Check that host and the network, and spawn new workers."
+            error = WorkerDied("host-lost", f"{self} is lost: {loss}", remedy)
+        elif heartbeat.deaths() > life and heartbeat.lives():
             words, status, number = heartbeat.last_exit()
             if heartbeat.deaths() < heartbeat.lives():
                 remedy = "It is being restarted with new actors: repeat the call."
@@ -87,7 +105,7 @@ class Host:
         else:
             remedy = "Collect results before leaving the `with` block."
             error = WorkerDied("worker-closed", f"{self} was closed", remedy)
-        error.rank, error.device = self.rank, self.device
+        error.rank, error.device, error.host = self.rank, self.device, self.name
         return error
 
 

@@ -18,7 +18,7 @@ from typing import Any
 from accelkit._actors import abandoned, failures, generators, place, service
 from accelkit._actors.host import TICK, Host
 from accelkit._actors.service import RETURNED
-from accelkit._actors.wire import Encoded, Parcel, decode, encode
+from accelkit._actors.wire import REMOTE, Encoded, Parcel, decode, encode
 from accelkit._errors import Error, RequestError, TransferError, WorkerStalled
 from accelkit._native import Client, Part, Ticket
 
@@ -68,7 +68,7 @@ class Line:
             life = heartbeat.deaths()
             if life and life >= heartbeat.lives():
                 raise self.host.death(life - 1)
-            greeting = place.own_host().place
+            greeting = REMOTE if self.host.place == REMOTE else place.own_host().place
             with _connecting:
                 if not self.client or self.life != life:
                     client = Client.knock(self.endpoint, life, greeting, not self.host.is_sandboxed)
@@ -239,17 +239,18 @@ def _sandbox_parcel() -> Callable[[Callable[[int], Part], Host], Parcel]:
 def call_all(lines: Sequence[Line], kind: int, method: str, value: object) -> list[Call]:
     """Nobody is called unless all can be, so that ranks which work together stay in step."""
     ready: list[tuple[Line, Client, Encoded]] = []
-    reusable = None
+    # For receivers on this host, and for those on others.
+    reusable: list[Encoded | None] = [None, None]
     try:
         for line in lines:
-            client, message = line.connect(), reusable
-            if message is None:
+            client, is_remote = line.connect(), line.host.place == REMOTE
+            if (message := reusable[is_remote]) is None:
                 if line.host.is_sandboxed:
                     parcel = _sandbox_parcel()(client.lend, line.host)
                 else:
                     parcel = Parcel(client.lend, line.host.place)
                 message = encode(value, parcel)
-                reusable = None if parcel.is_personal else message
+                reusable[is_remote] = None if parcel.is_personal else message
             ready.append((line, client, message))
         return [line.send(client, kind, method, message) for line, client, message in ready]
     except WorkerStalled:

@@ -18,10 +18,16 @@ if TYPE_CHECKING:
 
 
 class Worker:
-    """This worker: its `rank` among `size` workers, its `device`, and its `restarts` so far."""
+    """This worker: its `rank` among `size` workers, its `device`, and its `restarts` so far.
 
-    def __init__(self, rank: int, size: int, restarts: int, device: dict[str, Any]) -> None:
+    `host` is the name that `spawn` was given for its host, if any.
+    """
+
+    def __init__(
+        self, rank: int, size: int, restarts: int, device: dict[str, Any], host: str | None
+    ) -> None:
         self.rank, self.size, self.restarts, self._device = rank, size, restarts, device
+        self.host = host
 
     @property
     def device(self) -> Device:
@@ -52,7 +58,7 @@ def take_seat(host: Host, size: int, device: dict[str, Any]) -> None:
     if device["gpu"] and device["torch_device"]:
         device["ordinal"] = int(os.environ.get("ACCELKIT_DEVICE_ORDINAL", "0"))
         device["torch_device"] = f"{device['torch_device'].partition(':')[0]}:{device['ordinal']}"
-    worker, _host = Worker(host.rank or 0, size, host.heartbeat.deaths(), device), host
+    worker, _host = Worker(host.rank or 0, size, host.heartbeat.deaths(), device, host.name), host
 
 
 def own_host(known_place: str | None = None) -> Host:

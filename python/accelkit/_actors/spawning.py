@@ -8,15 +8,16 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
 from accelkit import _native
 from accelkit._actors import naming, place
 from accelkit._actors.futures import Future
 from accelkit._actors.handles import Actors
 from accelkit._actors.host import Host
-from accelkit._actors.line import CallTiming
+from accelkit._actors.line import CallTiming, Line
+from accelkit._actors.output import Output
 from accelkit._actors.supervision import Launch, Supervised, end
 from accelkit._actors.variables import Arguments
 from accelkit._devices import Spec, name_list
@@ -24,6 +25,7 @@ from accelkit._errors import LateEnvironmentWarning, RequestError
 from accelkit._records import Device, load_device
 
 if TYPE_CHECKING:
+    from accelkit._hosts.request import Hosts
     from accelkit._sandbox.confinement import Confinement
     from accelkit._sandbox.policy import Sandbox
     from accelkit._venvs.cache import Venv
@@ -34,6 +36,27 @@ _MAX_PROCESSES = 1024
 _GRACE_SECONDS = 5.0
 
 
+class Options(NamedTuple):
+    """The arguments of `spawn` that concern each worker. `output` takes a rank and a device."""
+
+    env: Mapping[str, object]
+    setup: Any
+    venv: "Wanted | None"
+    torch: str
+    restarts: int
+    stall_timeout: float | None
+    output: Callable[[int | None, str | None], Any] | None
+    sandbox: "Sandbox | None"
+
+
+class Ranks(NamedTuple):
+    """Those on one host begin at `first`, among `size` on all hosts."""
+
+    first: int
+    size: int
+    host: str | None
+
+
 class Workers:
     """Running workers. They end with `close`, with the last reference to them or their actors, or
     with this process."""
@@ -41,8 +64,20 @@ class Workers:
     def __init__(
         self, workers: list[Supervised], on_call: Callable[[CallTiming], object] | None
     ) -> None:
-        self._workers, self._on_call, self._parent = workers, on_call, os.getpid()
-        self._ending = weakref.finalize(self, end, workers, self._parent, _GRACE_SECONDS)
+        self._workers = workers
+        hosts, devices = [it.host for it in workers], [it.launch.device for it in workers]
+        self._own(hosts, devices, on_call, partial(end, workers))
+
+    def _own(
+        self,
+        hosts: list[Host],
+        devices: list[dict[str, Any]],
+        on_call: Callable[[CallTiming], object] | None,
+        end_all: Callable[[int, float], None],
+    ) -> None:
+        self._hosts, self._devices, self._on_call, self._end = hosts, devices, on_call, end_all
+        self._parent = os.getpid()
+        self._ending = weakref.finalize(self, end_all, self._parent, _GRACE_SECONDS)
 
     @overload
     def start(self, actor: str, /, *args: object, **kwargs: object) -> Actors[Any]: ...
@@ -70,11 +105,15 @@ class Workers:
             name = getattr(actor, "__name__", "actor")
         else:
             raise RequestError("usage", f"{actor!r} is no class", "Pass the class, or its name.")
+        lines = self._build(name, actor, args, kwargs)
+        for line in lines:
+            line.owner, line.hook = self, self._on_call
+        return Actors(lines)
+
+    def _build(self, name: str, actor: object, args: object, kwargs: object) -> list[Line]:
         built = [worker.build(name, actor, args, kwargs) for worker in self._workers]
         Future([call for _, call in built], True).result()
-        for line, _ in built:
-            line.owner, line.hook = self, self._on_call
-        return Actors([line for line, _ in built])
+        return [line for line, _ in built]
 
     @property
     def pids(self) -> list[int]:
@@ -84,7 +123,12 @@ class Workers:
     @property
     def devices(self) -> list[Device]:
         """By rank, as they were at the start."""
-        return [load_device(worker.launch.device) for worker in self._workers]
+        return list(map(load_device, self._devices))
+
+    @property
+    def hosts(self) -> list[str | None]:
+        """By rank, as `spawn` was given them. Without `hosts`, each is None."""
+        return [it.name for it in self._hosts]
 
     @property
     def scratch(self) -> list[str]:
@@ -95,10 +139,10 @@ class Workers:
     def close(self, timeout: float = _GRACE_SECONDS) -> None:
         """Lets this process's calls finish and the workers exit, and kills them after `timeout`."""
         if self._ending.detach():
-            end(self._workers, self._parent, timeout)
+            self._end(self._parent, timeout)
 
     def __len__(self) -> int:
-        return len(self._workers)
+        return len(self._hosts)
 
     def __enter__(self) -> "Workers":
         return self
@@ -108,7 +152,7 @@ class Workers:
         self.close(0.5 if kind else _GRACE_SECONDS)
 
     def __repr__(self) -> str:
-        return f"<Workers on {', '.join(it.launch.device['id'] for it in self._workers)}>"
+        return f"<Workers on {', '.join(it.location for it in self._hosts)}>"
 
 
 @cache
@@ -172,6 +216,7 @@ def _launch(
 def spawn(
     devices: Spec | Iterable[Spec] | None = None,
     *,
+    hosts: "Hosts | str | Iterable[str] | None" = None,
     processes: int | None = None,
     visibility: Literal["group", "own"] = "group",
     env: Mapping[str, object] | None = None,
@@ -185,6 +230,8 @@ def spawn(
     output: Literal["marked", "inherit"] = "marked",
 ) -> Workers:
     """Starts a worker on each device, or `processes` of them, which take the devices in turn.
+
+    With `hosts` it does so on each of them, through ssh, or through srun if that is "slurm".
 
     Each has torchrun's variables and then `env`, where None unsets one. It runs `setup` first, and
     is started again up to `restarts` times. `on_call` is given each call's timing.
@@ -214,25 +261,61 @@ def spawn(
 
     policy = None
     if sandbox is not False and sandbox is not None:
+        if hosts is not None:
+            remedy = "Sandbox workers on this host, or start them on other hosts without one."
+            raise RequestError("usage", "sandbox cannot be combined with hosts", remedy)
         from accelkit._sandbox import confinement
 
         policy = confinement.checked(sandbox, output)
 
-    is_own = visibility.lower() == "own" or bool(policy)
-    plan = json.loads(_native.plan_workers(name_list(devices), processes, is_own, bool(policy)))
-    place.own_host(plan["place"])
-    if warning := plan["warning"]:
-        warnings.warn(f"{warning['message']}. {warning['remedy']}", RuntimeWarning, stacklevel=2)
-    seats, supervised = plan["seats"], []
-    venvs = [None] * len(seats) if venv is None else _venvs(venv, torch, seats)
-    for rank, seat in enumerate(seats):
-        links_torch = venv is not None and torch == "parent"
+    wanted = (name_list(devices), processes, visibility.lower() == "own" or bool(policy))
+    shown = Output if output == "marked" else None
+    options = Options(env or {}, setup, venv, torch, restarts, stall_timeout, shown, policy)
+    if hosts is None:
+        seats, warning = plan(*wanted, is_sandboxed=bool(policy))
+        if warning:
+            warnings.warn(warning, RuntimeWarning, stacklevel=2)
+        workers, late = start_workers(seats, Ranks(0, len(seats), None), options, on_call)
+    else:
+        from accelkit._hosts.workers import spawn_on
+
+        workers, late = spawn_on(hosts, wanted, options, on_call)
+    try:
+        for message in dict.fromkeys(late):
+            warnings.warn(message, LateEnvironmentWarning, stacklevel=2)
+    except BaseException:
+        workers.close(0)
+        raise
+    return workers
+
+
+def plan(
+    devices: str, processes: int | None, is_own: bool, is_sandboxed: bool = False
+) -> tuple[list[Any], str | None]:
+    """Each worker's device and variables on this host, and any warning."""
+    made = json.loads(_native.plan_workers(devices, processes, is_own, is_sandboxed))
+    place.own_host(made["place"])
+    warning = made["warning"]
+    return made["seats"], warning and f"{warning['message']}. {warning['remedy']}"
+
+
+def start_workers(
+    seats: list[Any], ranks: Ranks, options: Options, on_call: Callable[[CallTiming], object] | None
+) -> tuple[Workers, list[str]]:
+    """Also returns the warnings of `setup`."""
+    venv, policy, supervised = options.venv, options.sandbox, []
+    if policy:
+        from accelkit._sandbox import confinement
+    venvs = [None] * len(seats) if venv is None else _venvs(venv, options.torch, seats)
+    for at, seat in enumerate(seats):
+        links_torch = venv is not None and options.torch == "parent"
         confined = confinement.Confinement(policy, seat, links_torch) if policy else None
-        launch = _launch(seat, len(seats), env or {}, setup, venvs[rank], confined)
-        launch = replace(launch, marks_output=output == "marked")
+        launch = _launch(seat, ranks.size, options.env, options.setup, venvs[at], confined)
+        launch = replace(launch, output=confined.output if confined else options.output)
         own_page = _native.Heartbeat(None).page() if policy else None
-        host = Host(None, rank, seat["device"]["id"], seat["place"], stall_timeout, own_page)
-        supervised.append(Supervised(launch, host, restarts))
+        rank, device = ranks.first + at, seat["device"]["id"]
+        host = Host(None, rank, device, seat["place"], options.stall_timeout, own_page, ranks.host)
+        supervised.append(Supervised(launch, host, options.restarts))
 
     workers = Workers(supervised, on_call)
     try:
@@ -240,11 +323,9 @@ def spawn(
         answers: list[list[str]] = Future(calls, True).result()
         if policy:
             answers = [confinement.warnings_in(it) for it in answers]
-        for message in dict.fromkeys(it for late in answers[1::2] for it in late):
-            warnings.warn(message, LateEnvironmentWarning, stacklevel=2)
     except BaseException:
         workers.close(0)
         raise
     for worker in supervised:
         worker.watch()
-    return workers
+    return workers, [it for late in answers[1::2] for it in late]

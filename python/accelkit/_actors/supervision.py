@@ -36,7 +36,8 @@ class Launch:
     size: int
     setup: Callable[[], object] | None
     venv: "Venv | None"
-    marks_output: bool = True
+    # Makes what is fed its output, from its rank and device. None lets it inherit our streams.
+    output: Callable[[int | None, str | None], Any] | None = None
     confinement: "Confinement | None" = None
 
 
@@ -72,9 +73,8 @@ class Supervised:
         words = [*flags, script, str(heartbeat.deaths()), *borrowed]
         ends = levels = None
         try:
-            if launch.marks_output:
-                shown = launch.confinement.output if launch.confinement else output.Output
-                pipes = output.Pipes(shown(self.host.rank, self.host.device))
+            if launch.output:
+                pipes = output.Pipes(launch.output(self.host.rank, self.host.device))
                 ends, levels = pipes.take_ends(), output.levels()
                 self.host.drain_output = pipes.drain
             if launch.confinement:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Encoded = tuple[bytes, Sequence[Part]]
 NONE = pickle.dumps(None, 5)
+# The place of a receiver on another host, which is also the greeting of a caller from one.
+REMOTE = "remote"
 _OURS = ("accelkit._arrays.ndarrays", "accelkit._arrays.tensors", "accelkit._arrays.ties")
 _SCALARS = frozenset([bool, int, float, str, bytes])
 
@@ -80,12 +82,12 @@ class Parcel:
         return reducer(value, self) if reducer else NotImplemented
 
 
-def _same(part: Part) -> Part:
+def same(part: Part) -> Part:
     return part
 
 
 def _reduce_part(part: Part, parcel: Parcel) -> Any:
-    return _same, (parcel.attach(part),)
+    return same, (parcel.attach(part),)
 
 
 def find(module: str, name: str) -> object:
@@ -136,11 +138,20 @@ def _dumps(value: object, parcel: Parcel) -> bytes:
     return dumps(value, parcel)
 
 
+@cache
+def _remote_encoder() -> Callable[[object], Encoded]:
+    from accelkit._hosts import packing
+
+    return packing.encode
+
+
 def encode(value: object, parcel: Parcel) -> Encoded:
     if value is None:
         return NONE, ()
     if encode_instead:
         return encode_instead(value, parcel)
+    if parcel.place == REMOTE:
+        return _remote_encoder()(value)
     if type(value) in _SCALARS:
         return pickle.dumps(value, 5), ()
     try:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from accelkit import _native
 from accelkit._actors.place import own_host
 from accelkit._arrays import leases
-from accelkit._arrays.routes import COPIED, SANDBOX, Transfer
+from accelkit._arrays.routes import COPIED, OTHER_HOST, SANDBOX, Transfer
 from accelkit._errors import TransferError
 from accelkit._native import Card, CardMemory, Part
 
@@ -75,6 +75,8 @@ class Block:
             return self.copy_reason
         if place == SANDBOX:
             return "the receiver is sandboxed, and would map all the tensors of its allocation"
+        if place == OTHER_HOST:
+            return "the receiver is on another host"
         names, vendor = place.split(","), self.card.name.partition("/")[0]
         if self.card.name in names:
             return None

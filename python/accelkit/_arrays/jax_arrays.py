@@ -57,6 +57,10 @@ def transfer_of(array: Any) -> Transfer | None:
     return SHARED if _is_shared(array) else _transfers.get(id(array))
 
 
+def layout(array: Any) -> tuple[Part, tuple[Any, ...]] | None:
+    return ndarrays.layout(np.asarray(array))
+
+
 def exportable(array: Any) -> tuple[str, Part | None, tuple[Any, ...]] | None:
     found = ndarrays.exportable(np.asarray(array))
     return found and ("jax_arrays", *found[1:])

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from accelkit._arrays import containers, kinds
-from accelkit._arrays.routes import Transfer
+from accelkit._arrays.routes import FROM_ANOTHER_HOST, SHARED, Transfer, from_other_hosts
 from accelkit._errors import RequestError
 
 Array = TypeVar("Array")
@@ -45,5 +45,8 @@ def share(array: Array, *, require: bool = False, read_only: bool = False) -> Ar
 
 def transfer_of(array: object) -> Transfer | None:
     """How this array, or the one that it is a view of, came. None if it is a plain local one."""
-    found: Transfer | None = library_of(array).transfer_of(array)
+    library = library_of(array)
+    found: Transfer | None = library.transfer_of(array)
+    if found is SHARED and library.layout(array)[0].id in from_other_hosts:
+        return FROM_ANOTHER_HOST
     return found

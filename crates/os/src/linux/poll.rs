@@ -53,6 +53,11 @@ impl Poller {
         Ok(epoll::add(&self.0, descriptor, EventData::new_u64(key), EventFlags::IN)?)
     }
 
+    /// It takes its turn whenever it can be written.
+    pub fn add_for_room(&self, descriptor: impl AsFd, key: u64) -> io::Result<()> {
+        Ok(epoll::add(&self.0, descriptor, EventData::new_u64(key), EventFlags::OUT)?)
+    }
+
     pub fn remove(&self, descriptor: impl AsFd) {
         epoll::delete(&self.0, descriptor).logged();
     }

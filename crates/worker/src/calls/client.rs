@@ -15,6 +15,11 @@ use super::{Endpoint, Head, Link, Message, Part, Trust, Waker, lock, now};
 const MAX_CALLS: usize = 1024;
 const MAX_BYTES: usize = 1 << 30;
 const LINGER: Duration = Duration::from_micros(120);
+/// About a round trip through ssh within a cluster.
+const REMOTE_LINGER: Duration = Duration::from_micros(500);
+
+/// How a client greets a server on another host.
+pub(super) const REMOTE_GREETING: &[u8] = b"remote";
 
 /// Where a call's reply lands, with the time at which it was read.
 pub type Ticket = Arc<Landing>;
@@ -23,6 +28,7 @@ type Landing = OnceLock<(Message, u64)>;
 #[derive(Debug)]
 pub struct Client {
     pub link: Arc<Link>,
+    is_remote: bool,
     state: Mutex<State>,
 }
 
@@ -49,9 +55,8 @@ impl Client {
         let ((ours, theirs), life) = (packet::pair()?, life.to_ne_bytes());
         let sent =
             packet::send(&endpoint.0, &[&life, greeting].map(IoSlice::new), &[theirs.as_fd()]);
-        Ok(sent
-            .unwrap_or(true)
-            .then(|| Self { link: Link::new(ours, trust), state: Mutex::default() }))
+        let (is_remote, state) = (greeting == REMOTE_GREETING, Mutex::default());
+        Ok(sent.unwrap_or(true).then(|| Self { link: Link::new(ours, trust), is_remote, state }))
     }
 
     /// `None` if too much is in flight: [`wait`], and try again.
@@ -64,7 +69,7 @@ impl Client {
             return Ok(None);
         }
         let (ticket, call) = (Ticket::default(), state.calls);
-        let bytes = body.len() + parts.iter().map(Part::weight).sum::<usize>();
+        let bytes = body.len() + parts.iter().map(|it| it.weight(self.is_remote)).sum::<usize>();
         if !state.is_closed {
             self.link.send(Head { call, kind, times: [0; 2] }, body, parts)?;
             state.in_flight.insert(call, (Arc::downgrade(&ticket), bytes));
@@ -113,8 +118,8 @@ impl Client {
 
     /// Looks for a reply for a moment, because a quick one comes sooner than a sleeper wakes.
     pub fn linger(&self, ticket: &Ticket) {
-        let start = Instant::now();
-        while ticket.get().is_none() && start.elapsed() < LINGER && yield_briefly() {
+        let (start, most) = (Instant::now(), if self.is_remote { REMOTE_LINGER } else { LINGER });
+        while ticket.get().is_none() && start.elapsed() < most && yield_briefly() {
             self.collect_into(&mut lock(&self.state));
         }
     }

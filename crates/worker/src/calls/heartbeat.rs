@@ -19,16 +19,40 @@ const LAST_EXIT: usize = 3;
 /// Which life has got as far as answering, counting from 1.
 const AWAKE: usize = 4;
 const LIVES: usize = 5;
+const REACH: usize = 6;
+const WORDS: usize = 7;
 
 const SIGNALLED: u32 = 1 << 8;
 const UNKNOWN: u32 = 1 << 9;
+
+/// Where the process is, as seen from this host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Reach {
+    Local,
+    Remote,
+    /// The connection to its host has ended.
+    Disconnected,
+    /// Its host has not answered in time.
+    Silent,
+}
+
+/// What a page says, for its mirror on another host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(super) struct Status {
+    pub answered: u32,
+    pub deaths: u32,
+    pub last_exit: u32,
+    pub awake: u32,
+    pub lives: u32,
+    pub reach: Reach,
+}
 
 #[derive(Clone, Debug)]
 pub struct Heartbeat(pub Arc<Shared>);
 
 impl Heartbeat {
     pub fn new() -> io::Result<Self> {
-        Shared::new(4 * (LIVES + 1)).map(Self)
+        Shared::new(4 * WORDS).map(Self)
     }
 
     fn word(&self, at: usize) -> &AtomicU32 {
@@ -91,5 +115,37 @@ impl Heartbeat {
     /// The parent's count of the deaths after which it is not started again, or 0 once it is closed.
     pub fn lives(&self) -> &AtomicU32 {
         self.word(LIVES)
+    }
+
+    pub fn reach(&self) -> Reach {
+        let all = [Reach::Local, Reach::Remote, Reach::Disconnected, Reach::Silent];
+        all.get(self.word(REACH).load(SeqCst) as usize).copied().unwrap_or(Reach::Local)
+    }
+
+    /// Other memory that goes to another host is at least a page long.
+    pub(super) fn in_memory(memory: &Arc<Shared>) -> Option<Self> {
+        (memory.bytes() == 4 * WORDS).then(|| Self(memory.clone()))
+    }
+
+    pub(super) fn asked(&self) -> u32 {
+        self.word(ASKED).load(SeqCst)
+    }
+
+    pub(super) fn status(&self) -> Status {
+        // A death is written last, so it is read first.
+        let [deaths, last_exit, answered, awake, lives] =
+            [DEATHS, LAST_EXIT, ANSWERED, AWAKE, LIVES].map(|at| self.word(at).load(SeqCst));
+        Status { answered, deaths, last_exit, awake, lives, reach: self.reach() }
+    }
+
+    pub(super) fn set_status(&self, status: Status) {
+        let Status { answered, deaths, last_exit, awake, lives, reach } = status;
+        let words = [(ANSWERED, answered), (LAST_EXIT, last_exit), (AWAKE, awake), (LIVES, lives)];
+        for (at, value) in words.into_iter().chain([(REACH, reach as u32)]) {
+            self.word(at).store(value, SeqCst);
+        }
+        if self.word(DEATHS).swap(deaths, SeqCst) != deaths {
+            futex::wake_all(self.word(DEATHS));
+        }
     }
 }

@@ -103,6 +103,16 @@ impl Link {
             message.parts.push_back(Part::Loan(loan.into()));
             message.ending = ENDS_ATTACHED;
         }
+        self.post(message)
+    }
+
+    /// Tells the receiver why it does not get this message.
+    pub(super) fn send_loss(self: &Arc<Self>, head: Head, cause: &[u8]) -> io::Result<()> {
+        let (body, parts) = (cause.to_vec(), VecDeque::new());
+        self.post(Outgoing { head, ending: ENDS_LOST, body, parts })
+    }
+
+    fn post(self: &Arc<Self>, mut message: Outgoing) -> io::Result<()> {
         let mut outbox = lock(&self.outbox);
         if outbox.is_empty() {
             if self.transmit(&mut message) {

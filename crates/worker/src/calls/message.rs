@@ -95,7 +95,11 @@ impl Part {
     }
 
     /// The memory that it keeps in use until it has been read.
-    pub(super) fn weight(&self) -> usize {
-        if let Self::Loan(loan) = self { loan.bytes() } else { 0 }
+    pub(super) fn weight(&self, is_remote: bool) -> usize {
+        match self {
+            Self::Loan(loan) => loan.bytes(),
+            Self::Shared(copied) if is_remote => copied.bytes(),
+            _ => 0,
+        }
     }
 }

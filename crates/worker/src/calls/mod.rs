@@ -7,6 +7,7 @@
 //! Replies are read by the threads that wait for them. Sending never blocks: what a socket has no room
 //! for is queued, and a client limits the calls that it has in flight.
 
+pub mod bridge;
 mod client;
 mod heartbeat;
 mod link;
@@ -19,7 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use accelkit_os::monotonic_nanos as now;
 pub use accelkit_os::poll::Waker;
 pub use client::{Client, Ticket, wait};
-pub use heartbeat::Heartbeat;
+pub use heartbeat::{Heartbeat, Reach};
 pub use link::{Link, Trust};
 pub use message::{Body, Endpoint, Head, Message, Part};
 pub use server::{Next, Server};
