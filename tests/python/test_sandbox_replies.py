@@ -65,6 +65,7 @@ def test_plain_data_and_arrays_come_back_as_they_were(trier):
         back = trier.echo(array).result()
         assert (type(back), back.dtype, back.shape) == (type(array), array.dtype, array.shape)
         assert np.array_equal(back, array)
+        assert back.ndim == 0 or (back.flags.writeable and ak.transfer_of(back).route == "copied")
     point, colour = collections.namedtuple("Point", "x")(1), enum.IntEnum("Colour", "red").red
     back = trier.echo([point, collections.OrderedDict(a=colour)]).result()
     assert repr(back) == "[(1,), {'a': 1}]"

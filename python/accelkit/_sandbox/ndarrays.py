@@ -78,6 +78,14 @@ def describe(value: Any, parcel: Parcel) -> tuple[object, ...]:
     return kind, memory, described, copy.shape, 0, copy.strides, True
 
 
+class _PrivateCopy(ndarrays._Memory):
+    """The worker could go on writing to its own pages. NumPy's allocator asks for huge ones."""
+
+    def __init__(self, part: Part) -> None:
+        self.transfer, self.owner = COPIED, np.array(part.peek(), np.uint8)
+        self.__array_interface__ = self.owner.__array_interface__
+
+
 def build(
     parts: list[Part | None],
     kind: str,
@@ -94,9 +102,12 @@ def build(
         return ndarrays.view(memory, described, shape, offset, strides, is_writeable is True)
     if is_shared or offset or not span == size == dtype.itemsize * math.prod(shape):
         raise ValueError("a copy must fill its memory")
-    # The worker could go on writing to its own pages.
-    data: Any = memory if isinstance(memory, bytes) else memory.peek()
-    array = ndarrays.view(data, described, shape, 0, strides, transfer=COPIED if span else EMPTY)
+    if isinstance(memory, bytes):
+        array = ndarrays.view(
+            memory, described, shape, 0, strides, transfer=COPIED if span else EMPTY
+        )
+    else:
+        array = np.ndarray(shape, dtype, np.asarray(_PrivateCopy(memory)), 0, strides)
     if not (array.flags.c_contiguous or array.flags.f_contiguous):
         raise ValueError("a copy must be contiguous")
     if dtype.kind == "b":

@@ -21,6 +21,8 @@ from accelkit._sandbox import exceptions, handles
 
 ParcelFor = Callable[[Callable[[int], Part]], Parcel]
 _MAX_GENERATORS = 1024
+# A call that ends this soon is waited for directly, which is quicker than through the event loop.
+_QUICK_SECONDS = 0.001
 
 
 def _refusal(message: str) -> RequestError:
@@ -53,6 +55,8 @@ class _Proxy:
                 call, generator = self._forward(request)
                 if call is None:
                     self._answer(request, None)
+                elif not running and call.settle(_QUICK_SECONDS):
+                    await self._finish(request, call, generator)
                 else:
                     task = asyncio.create_task(self._finish(request, call, generator))
                     running.add(task)
@@ -78,8 +82,9 @@ class _Proxy:
 
     async def _finish(self, request: Request, call: Call, generator: int | None) -> None:
         try:
-            async for _ in finishing_async([call]):
-                pass
+            if not call.settle():
+                async for _ in finishing_async([call]):
+                    pass
             value, kind = call.take(), service.RETURNED
             if type(value) is Opened:
                 if len(self._open) >= _MAX_GENERATORS:
