@@ -231,6 +231,10 @@ def test_arrays_cross_once_for_each_host_and_are_shared_within_it(hosts):
         view = shared[3 * MIB : 4 * MIB]
         found = crossings(lambda: runners.run(tied, view, view[9:2:-3]).result(), MIB)
         assert found[5] == (True, view.sum(), view[9:2:-3].tolist())
+        left, right, apart = shared[5000:20000], shared[19000:40000][::-1], shared[-3:]
+        assert runners[0].run(tied, left, right).result() == (True, left.sum(), right.tolist())
+        assert runners[0].run(tied, left, apart).result() == (False, left.sum(), apart.tolist())
+        assert runners[0].run(lambda it: it.base.nbytes, apart).result() < MIB
 
         pieces = np.split(data, 256)
         found = crossings(
@@ -266,6 +270,20 @@ def test_small_calls_overtake_a_large_transfer(hosts):
         finally:
             hosts.run("tc qdisc del dev h1 root")
         assert (large.result(), behind.result()) == (32 * MIB, "behind")
+
+
+def test_caller_waits_once_a_gibibyte_is_unanswered(hosts, tmp_path):
+    gate = tmp_path / "gate"
+    with ak.spawn("cpu", hosts="h1") as workers, concurrent.futures.ThreadPoolExecutor() as threads:
+        runner, zeros = workers.start(Runner)[0], np.zeros(64 * MIB, "u1")
+        runner.run(lambda: [time.sleep(0.01) for _ in iter(gate.exists, True)] and None)
+        try:
+            sent = [runner.run(len, zeros) for _ in range(16)]
+            last = threads.submit(runner.echo, "last")
+            assert concurrent.futures.wait([last], 0.5).not_done
+        finally:
+            gate.touch()
+        assert (last.result().result(), sent[-1].result()) == ("last", zeros.size)
 
 
 def test_66_workers_on_three_hosts_open_three_connections_and_no_port(hosts):

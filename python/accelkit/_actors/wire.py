@@ -59,6 +59,10 @@ class Parcel:
         self.markers[id(marker)] = (marker, part)
         return marker
 
+    def attach_shared(self, array: object, memory: Part, layout: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments of an array's `view`. A layout begins with dtype, shape and offset."""
+        return self.attach(memory), *layout
+
     def is_in_band(self, buffer: pickle.PickleBuffer) -> bool:
         marked = self.markers.get(id(buffer))
         if marked:
@@ -82,12 +86,12 @@ class Parcel:
         return reducer(value, self) if reducer else NotImplemented
 
 
-def same(part: Part) -> Part:
+def _same(part: Part) -> Part:
     return part
 
 
 def _reduce_part(part: Part, parcel: Parcel) -> Any:
-    return same, (parcel.attach(part),)
+    return _same, (parcel.attach(part),)
 
 
 def find(module: str, name: str) -> object:

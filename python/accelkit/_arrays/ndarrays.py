@@ -132,7 +132,7 @@ def _reduce_array(array: Any, parcel: Parcel) -> Any:
     if array.dtype.hasobject:
         return _objects, (describe(array.dtype), array.shape, array.ravel().tolist())
     if shared := layout(array):
-        return view, (parcel.attach(shared[0]), *shared[1])
+        return view, parcel.attach_shared(array, *shared)
     return reduce_as_copy(array, parcel)
 
 

@@ -170,7 +170,7 @@ def reduce(tensor: Any, parcel: Parcel) -> Any:
         return NotImplemented
     reduced: tuple[Any, tuple[Any, ...]]
     if shared := layout(tensor):
-        reduced, is_alias = (view, (parcel.attach(shared[0]), *shared[1])), True
+        reduced, is_alias = (view, parcel.attach_shared(tensor, *shared)), True
     else:
         reduced, is_alias = _reduce_unshared(tensor, parcel), False
     is_bare = type(tensor) is torch.Tensor and not (tensor.requires_grad or vars(tensor))
