@@ -9,13 +9,13 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::machine::{h100s, mixed};
 use crate::program::{BINARY, Host, Running, assert_mentions, is_gone, signal, status_of, until};
 
-fn start(host: &Host, flags: &str, script: &str) -> Running {
+pub fn start(host: &Host, flags: &str, script: &str) -> Running {
     host.write("rank.sh", script);
     host.start(&format!("run {flags} -- bash rank.sh"))
 }
 
 /// Each rank's one line of output.
-fn lines(host: &Host, flags: &str, script: &str) -> Vec<String> {
+pub fn lines(host: &Host, flags: &str, script: &str) -> Vec<String> {
     let out = start(host, flags, script).end().expect(0).out;
     let mut lines: Vec<String> = out.lines().map(str::to_owned).collect();
     lines.sort();
@@ -114,7 +114,7 @@ fn broken_or_hidden_gpus_start_nothing() {
     assert!(!host.path("started").exists());
     assert_mentions(
         Host::new().run("run train.py --json").expect(127).err,
-        &["Put python before it"],
+        &["\"train.py\" cannot be run"],
     );
     Host::new().run("run /dev/null").expect(126);
 }

@@ -5,7 +5,7 @@ use std::io::{PipeReader, PipeWriter, Write};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use rustix::process::Signal;
 
-use crate::program::{BINARY, Host, Running, assert_mentions, is_gone, signal, until};
+use crate::program::{BINARY, Host, Running, assert_mentions, is_gone, signal, status_of, until};
 
 const SIGNALS: [(Signal, i32); 2] = [(Signal::TERM, 143), (Signal::INT, 130)];
 
@@ -78,6 +78,21 @@ fn monitor_and_top_with_a_stalled_reader_are_ended() {
         signal(running.pid(), sent);
         running.end().expect(status);
     }
+}
+
+#[test]
+fn message_that_run_cannot_print_does_not_keep_it_from_a_signal() {
+    let (host, (_reader, full)) = (Host::new(), full_pipe());
+    let script = "trap '[[ $RANK == 0 ]] && exit 75' USR1; echo line >&2; echo $$ >new$RANK; \
+        mv new$RANK pid$RANK; while :; do sleep 0.02; done";
+    host.write("rank.sh", script);
+    let running = start(&host, "run -d cpu -n 2 bash rank.sh", Some(&full), Some(&full));
+    let pid = |name| std::fs::read_to_string(host.path(name)).ok()?.trim().parse().ok();
+    let ranks: [u32; 2] = ["pid0", "pid1"].map(|name| until("it has printed", || pid(name)));
+    signal(running.pid(), Signal::USR1);
+    until("rank 0 has been collected", || status_of(ranks[0]).is_none().then_some(()));
+    signal(running.pid(), Signal::TERM);
+    running.end().expect(143);
 }
 
 #[test]

@@ -38,11 +38,18 @@ use clap::Parser;
 use ending::{Ending, Failure};
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
-pub fn main(launcher: Launcher, words: Vec<OsString>) -> u8 {
+pub fn main(launcher: Launcher, mut words: Vec<OsString>) -> u8 {
     terminal::choose_colours();
     // A flag that cannot be parsed must still be answered in JSON, so this is looked for by hand.
-    let command = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
-    let is_run = command.is_some_and(|word| word == "run");
+    let command = (1..words.len()).find(|at| !words[*at].as_encoded_bytes().starts_with(b"-"));
+    let run_at = command.filter(|at| words[*at] == "run");
+    if let Some(at) = run_at {
+        match run::flags_from_variables() {
+            Ok(flags) => drop(words.splice(at + 1..at + 1, flags)),
+            Err(problem) => return ending::conclude(Err(problem.into()), false),
+        }
+    }
+    let is_run = run_at.is_some();
     let has =
         |flag| !is_run && words.iter().take_while(|word| *word != "--").any(|word| word == flag);
     let (json, nagios) = (has("--json"), has("--nagios"));
@@ -80,7 +87,10 @@ fn dispatch(arguments: Arguments, launcher: Launcher) -> Result<Ending, Failure>
         Command::Report(flags) => report::run(&flags),
         Command::Compare(flags) => compare::run(&flags),
         Command::Fleet(flags) => fleet::run(&flags),
-        Command::Run(flags) => run::run(&flags, &settings()?),
+        Command::Run(flags) => match flags.completions() {
+            Some(shell) => manual::completions(shell),
+            None => run::run(&flags, &settings()?),
+        },
         Command::Venvs(flags) => venvs::run(&flags),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { folder } => manual::man(folder.as_deref()),

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 
 use accelkit_model::{Code, Problem, hostlist, io_cause};
+use serde::Deserialize;
 
 /// torchrun's.
 const USUAL_PORT: u16 = 29500;
@@ -30,6 +31,46 @@ pub struct Cluster {
     pub port: u16,
     /// The same on every node.
     pub run_id: String,
+    /// Nobody asked for this port: it was found free.
+    pub has_any_port: bool,
+}
+
+/// This node's part in one attempt at the job.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Round {
+    pub nodes: u32,
+    pub node_rank: u32,
+    pub first_rank: u64,
+    pub world_size: u64,
+    pub first_role_rank: u64,
+    pub role_world_size: u64,
+    pub address: String,
+    pub port: u16,
+    /// Otherwise rank 0 opens the store itself.
+    pub agent_has_store: bool,
+    pub restarts: u32,
+}
+
+impl Round {
+    /// Those of torchrun's variables that may change from round to round.
+    pub fn variables(&self, local_rank: u64) -> impl Iterator<Item = (String, String)> {
+        let numbers = [
+            ("RANK", self.first_rank + local_rank),
+            ("ROLE_RANK", self.first_role_rank + local_rank),
+            ("GROUP_RANK", self.node_rank.into()),
+            ("WORLD_SIZE", self.world_size),
+            ("ROLE_WORLD_SIZE", self.role_world_size),
+            ("GROUP_WORLD_SIZE", self.nodes.into()),
+            ("MASTER_PORT", self.port.into()),
+            ("TORCHELASTIC_RESTART_COUNT", self.restarts.into()),
+        ];
+        let words = [
+            ("MASTER_ADDR", self.address.as_str()),
+            ("TORCHELASTIC_USE_AGENT_STORE", if self.agent_has_store { "True" } else { "False" }),
+        ];
+        (numbers.map(|(name, value)| (name.to_owned(), value.to_string())).into_iter())
+            .chain(words.map(|(name, value)| (name.to_owned(), value.to_owned())))
+    }
 }
 
 pub(crate) struct Variables<'a>(pub &'a dyn Fn(&str) -> Option<String>);
@@ -107,6 +148,35 @@ impl Cluster {
         Self::find(&ClusterRequest { nodes: Some(1), ..ClusterRequest::default() })
     }
 
+    /// The nodes of the Slurm step that started this process, if one did.
+    pub fn nodes_of_step() -> Result<Option<u32>, Problem> {
+        Ok(Step::of(&Variables(&|name| std::env::var(name).ok()))?.map(|step| step.nodes))
+    }
+
+    /// The first, with so many ranks on each node.
+    pub(crate) fn round(&self, count: usize) -> Round {
+        let [first_rank, world_size] =
+            [self.node_rank, self.nodes].map(|nodes| u64::from(nodes) * count as u64);
+        Round {
+            nodes: self.nodes,
+            node_rank: self.node_rank,
+            first_rank,
+            world_size,
+            first_role_rank: first_rank,
+            role_world_size: world_size,
+            address: self.address.clone(),
+            port: self.port,
+            agent_has_store: false,
+            restarts: 0,
+        }
+    }
+
+    /// The next, for one node by itself, whose last port may have been taken since.
+    pub(crate) fn round_after(&self, restarts: u32, count: usize) -> Result<Round, Problem> {
+        let port = if self.has_any_port { free_port()? } else { self.port };
+        Ok(Round { port, restarts: restarts + 1, ..self.round(count) })
+    }
+
     fn among(
         request: &ClusterRequest,
         variables: &Variables<'_>,
@@ -137,7 +207,8 @@ impl Cluster {
             let port = request.port.map_or_else(free_port, Ok)?;
             let address =
                 request.address.clone().unwrap_or_else(|| Ipv4Addr::LOCALHOST.to_string());
-            return Ok(Self { nodes, node_rank, address, port, run_id: port.to_string() });
+            let (run_id, has_any_port) = (port.to_string(), request.port.is_none());
+            return Ok(Self { nodes, node_rank, address, port, run_id, has_any_port });
         }
         let address = match request.address.clone().or_else(|| variables.text(&["MASTER_ADDR"])) {
             Some(address) => address,
@@ -157,7 +228,7 @@ impl Cluster {
         let port = port.or(step.as_ref().map(of_step)).unwrap_or(USUAL_PORT);
         let run_id =
             step.map_or_else(|| port.to_string(), |step| format!("{}.{}", step.job, step.number));
-        Ok(Self { nodes, node_rank, address, port, run_id })
+        Ok(Self { nodes, node_rank, address, port, run_id, has_any_port: false })
     }
 }
 

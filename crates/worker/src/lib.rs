@@ -3,12 +3,12 @@
 pub mod calls;
 mod cluster;
 mod job_nodes;
-mod launch;
+pub mod launch;
+mod numa;
 mod placement;
-mod relay;
 pub mod venvs;
 
 pub use cluster::{Cluster, ClusterRequest};
 pub use job_nodes::JobNodes;
-pub use launch::{Launch, launch};
+pub use numa::NumaBinding;
 pub use placement::{Rank, Visibility, choose, place, process_count, transfer_names};

@@ -53,7 +53,8 @@ pub fn place(
     (cluster, root): (&Cluster, &Sysroot),
 ) -> (Vec<Rank>, Option<Problem>) {
     let owned = || devices.iter().cycle().take(count);
-    let (nodes, first) = (u64::from(cluster.nodes), u64::from(cluster.node_rank) * count as u64);
+    let round = cluster.round(count);
+    let first = round.first_rank;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let rank = |(local, device): (u64, &Device)| {
         let seen = if visibility == Visibility::Group { devices } else { &[] };
@@ -64,25 +65,11 @@ pub fn place(
         let neighbours = owned().filter(|other| other.readings.numa_node == node).count();
         let nearby = if processors.is_empty() { cores } else { processors.len() / neighbours };
         let numbers = [
-            ("RANK", first + local),
-            ("ROLE_RANK", first + local),
             ("LOCAL_RANK", local),
-            ("GROUP_RANK", cluster.node_rank.into()),
-            ("WORLD_SIZE", nodes * count as u64),
-            ("ROLE_WORLD_SIZE", nodes * count as u64),
             ("LOCAL_WORLD_SIZE", count as u64),
-            ("GROUP_WORLD_SIZE", nodes),
-            ("MASTER_PORT", cluster.port.into()),
-            ("TORCHELASTIC_RESTART_COUNT", 0),
             ("TORCHELASTIC_MAX_RESTARTS", 0),
         ];
-        let words = [
-            ("MASTER_ADDR", cluster.address.as_str()),
-            ("ROLE_NAME", "default"),
-            ("TORCHELASTIC_RUN_ID", &cluster.run_id),
-            // Rank 0 then opens the store itself.
-            ("TORCHELASTIC_USE_AGENT_STORE", "False"),
-        ];
+        let words = [("ROLE_NAME", "default"), ("TORCHELASTIC_RUN_ID", &cluster.run_id)];
         let defaults = [
             ("OMP_NUM_THREADS", nearby.min(cores / count).max(1)),
             ("PYTHONUNBUFFERED", 1),
@@ -90,6 +77,7 @@ pub fn place(
         ];
         let defaults = defaults.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
         let set = &mut environment.set;
+        set.extend(round.variables(local));
         set.extend(numbers.map(|(name, value)| (name.to_owned(), value.to_string())));
         set.extend(words.map(|(name, value)| (name.to_owned(), value.to_owned())));
         set.extend(defaults.map(|(name, value)| (name.to_owned(), value.to_string())));

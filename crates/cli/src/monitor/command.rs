@@ -54,8 +54,7 @@ pub(super) fn run(
         if let Some(farewell) = foreground.farewell() {
             break farewell;
         }
-        signals.take_interruption().into_iter().for_each(|signal| foreground.forward(signal));
-        signals.suspend_if_asked(std::iter::empty());
+        foreground.pass_on_signals(signals);
         let Some(sample) = sampler.next_within(TICK) else { continue };
         peaks.observe(&sample);
         // A full disk ends the record, but not the user's job.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use accelkit_device::Settings;
 use accelkit_health::{MetricsServer, Sampler};
-use accelkit_os::Signals;
+use accelkit_os::{Signals, hold_job_signals};
 use accelkit_report::OutputFile;
 use accelkit_report::prometheus::Exporter;
 pub use flags::Flags;
@@ -19,6 +19,9 @@ use crate::terminal;
 use crate::watch::{ReportedFindings, watch};
 
 pub fn run(flags: &Flags, settings: &Settings) -> Result<Ending, Failure> {
+    if !flags.command.is_empty() {
+        hold_job_signals();
+    }
     let paths = [
         ("--output", &flags.output),
         ("--summary", &flags.summary),

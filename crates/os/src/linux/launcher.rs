@@ -36,11 +36,15 @@ impl Launcher {
         self.python_code(&format!("__import__('runpy').run_module('{name}', {{}}, '__main__')"))
     }
 
-    /// Runs in our own interpreter, or else the one on `PATH`, and imports nothing from the current folder.
+    /// Our own, or else the one on `PATH`.
+    pub fn interpreter(&self) -> PathBuf {
+        if self.is_python { self.program.clone() } else { "python3".into() }
+    }
+
+    /// Runs in [the interpreter](Self::interpreter), and imports nothing from the current folder.
     pub fn python_code(&self, code: &str) -> Self {
-        let python = if self.is_python { self.program.clone() } else { "python3".into() };
         let code = format!("import sys; sys.path[:] = filter(None, sys.path)\n{code}");
-        Self::python(python, &["-c", &code])
+        Self::python(self.interpreter(), &["-c", &code])
     }
 
     /// Starts children from the running executable.

@@ -7,12 +7,27 @@ use std::process::{ChildStderr, ChildStdout, Command, Stdio};
 
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
+use super::forwarding::{Forwarding, Group};
+use super::job_signals::release_job_signals;
 use super::lifeline::Lifeline;
-use super::supervisor::{Front, TICK, is_readable, reap};
-use super::{Exit, Interruption, Signals, affinity};
+use super::supervisor::{Front, TICK, children, end_children_but, is_readable, reap_but};
+use super::{Exit, JobSignal, Signals, affinity};
 
-#[derive(Debug, Default)]
-pub struct RankProcesses(Vec<Member>);
+#[derive(Debug)]
+pub struct RankProcesses {
+    members: Vec<Member>,
+    /// The supervisor's own children, such as probes, which their owners collect.
+    spared: Vec<Pid>,
+    forwarding: Option<Forwarding<Reach>>,
+}
+
+/// Who gets a signal that is passed on to a rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Its children, such as a data loader's, may have no handler for it.
+    Process,
+    Group,
+}
 
 #[derive(Debug)]
 struct Member {
@@ -24,6 +39,11 @@ struct Member {
 }
 
 impl RankProcesses {
+    /// The children that this process has now are left alone.
+    pub fn beside_other_children() -> Self {
+        Self { members: Vec::new(), spared: children(), forwarding: None }
+    }
+
     /// Starts a command in a process group of its own, on whichever of `processors` it may use.
     pub fn start(
         &mut self,
@@ -35,6 +55,7 @@ impl RankProcesses {
             allowed.iter().for_each(|it| _ = rustix::thread::sched_setaffinity(None, it));
             // SAFETY: restores the default action.
             unsafe { libc::signal(libc::SIGTTOU, libc::SIG_DFL) };
+            release_job_signals();
             Ok(())
         };
         // SAFETY: `settle` makes only async-signal-safe calls and does not allocate.
@@ -43,22 +64,36 @@ impl RankProcesses {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let pid = Pid::from_child(&child);
         let pidfd = pidfd_open(pid, PidfdFlags::empty()).ok();
-        self.0.push(Member { pid, pidfd, running: true, _lifeline: lifeline });
+        self.members.push(Member { pid, pidfd, running: true, _lifeline: lifeline });
         Ok(child.stdout.take().zip(child.stderr.take()).expect("both are piped"))
     }
 
+    /// By its order of starting.
+    pub fn pid(&self, member: usize) -> u32 {
+        self.members[member].pid.as_raw_pid() as u32
+    }
+
     fn running(&self) -> impl Iterator<Item = &Member> {
-        self.0.iter().filter(|member| member.running)
+        self.members.iter().filter(|member| member.running)
     }
 
     pub fn is_running(&self) -> bool {
         self.running().next().is_some()
     }
 
+    fn forwarding(&mut self) -> &mut Forwarding<Reach> {
+        self.forwarding.get_or_insert_with(|| Forwarding::start(Group::Separate))
+    }
+
     /// Waits for a moment, and returns the members that have ended, by their order of starting.
     pub fn next_exits(&mut self, front: &Front, signals: &Signals) -> Vec<(usize, Exit)> {
+        let time = self.forwarding().next_in().map_or(TICK, |next| next.min(TICK));
         let pidfds = self.running().filter_map(|member| member.pidfd.as_ref().map(AsFd::as_fd));
-        is_readable(pidfds.chain([front.descriptor()]), TICK);
+        is_readable(pidfds.chain([front.descriptor()]), time);
+        for due in self.forwarding().take_due().into_iter().filter(|due| !due.was_broadcast) {
+            let sign = if due.target == Reach::Group { -1 } else { 1 };
+            self.running().for_each(|member| due.signal.send(sign * member.pid.as_raw_pid()));
+        }
         if signals.take_suspension() {
             // The supervisor itself stays awake, to see the front's death.
             self.signal(Signal::STOP);
@@ -68,16 +103,31 @@ impl RankProcesses {
             self.signal(Signal::CONT);
         }
         let place = |(pid, exit)| {
-            let at = self.0.iter().position(|member| member.running && member.pid == pid)?;
-            self.0[at].running = false;
+            let at = self.members.iter().position(|member| member.running && member.pid == pid)?;
+            self.members[at].running = false;
             Some((at, exit))
         };
-        reap().filter_map(place).collect()
+        reap_but(&self.spared).into_iter().filter_map(place).collect()
     }
 
-    /// Sends each running member's group this signal, or else SIGTERM.
-    pub fn ask_to_end(&self, with: Option<Interruption>) {
-        self.signal(with.and_then(|it| Signal::from_named_raw(it.0)).unwrap_or(Signal::TERM));
+    /// It is sent from [`Self::next_exits`], unless its sender has signalled the members too.
+    pub fn pass_on(&mut self, signal: JobSignal, reach: Reach) {
+        self.forwarding().push(signal, reach);
+    }
+
+    pub fn has_signals_to_pass_on(&self) -> bool {
+        self.forwarding.as_ref().is_some_and(|it| it.next_in().is_some())
+    }
+
+    /// Sends each running member's group SIGTERM.
+    pub fn ask_to_end(&self) {
+        self.signal(Signal::TERM);
+    }
+
+    /// Kills the members and all their descendants. Returns whether every one has died.
+    pub fn end(mut self) -> bool {
+        self.forwarding = None;
+        end_children_but(&self.spared)
     }
 
     fn signal(&self, signal: Signal) {

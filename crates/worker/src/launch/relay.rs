@@ -7,7 +7,7 @@ const LONGEST_LINE: usize = 1 << 20;
 
 /// Runs until `from` ends. Each call of `to` has whole lines, and a carriage return ends a line too,
 /// so that progress bars move.
-pub(crate) fn relay(
+pub(super) fn relay(
     mut from: impl Read,
     mark: &str,
     mut to: impl FnMut(&[u8]) -> io::Result<()>,
