@@ -16,6 +16,9 @@ import time
 from runner import Runner
 
 libc = ctypes.CDLL(None, use_errno=True)
+# Some builds of Python lack these, and the functions for memfds and pidfds.
+ADD_SEALS, SEAL_SHRINK, SEAL_WRITE, ALLOW_SEALING = 1033, 2, 8, 2
+PIDFD_SEND_SIGNAL, PIDFD_OPEN = 424, 434
 
 
 class Trier(Runner):
@@ -61,7 +64,8 @@ def own_socket(pid):
 
 
 def signal_by_descriptor(pid):
-    signal.pidfd_send_signal(os.pidfd_open(pid), signal.SIGCONT)
+    checked(process := libc.syscall(PIDFD_OPEN, pid, 0))
+    checked(libc.syscall(PIDFD_SEND_SIGNAL, process, signal.SIGCONT, None, 0))
 
 
 def restate_limit(pid):
@@ -130,12 +134,12 @@ def scribble():
     return len(ranges)
 
 
-def memory(size, *, name=f"accelkit-{7:016x}", is_filled=True, seals=fcntl.F_SEAL_SHRINK):
-    file = os.memfd_create(name, os.MFD_ALLOW_SEALING)
+def memory(size, *, name=f"accelkit-{7:016x}", is_filled=True, seals=SEAL_SHRINK):
+    file = libc.memfd_create(name.encode(), ALLOW_SEALING)
     os.ftruncate(file, size)
     if is_filled:
         os.pwrite(file, bytes(size), 0)
-    fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
+    fcntl.fcntl(file, ADD_SEALS, seals)
     return file
 
 

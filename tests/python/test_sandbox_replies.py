@@ -1,8 +1,8 @@
 """The parent believes nothing that a sandboxed worker sends, by any way."""
 
 import collections
+import contextlib
 import enum
-import fcntl
 import gc
 import logging
 import os
@@ -186,7 +186,7 @@ def test_malformed_packets_and_descriptors_fail_only_that_call(confined):
 
     answer = lambda make: confined.start(Forger)[0].answer(make)  # noqa: E731
     assert answer(lambda: with_memory(memory(size))).result().sum() == 0
-    sealed = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_WRITE
+    sealed = attempts.SEAL_SHRINK | attempts.SEAL_WRITE
     assert not answer(lambda: with_memory(memory(size, seals=sealed))).result().flags.writeable
     gc.collect()
     for make, words in [
@@ -326,6 +326,30 @@ def test_given_handle_takes_only_public_methods_and_plain_data(trier, tmp_path):
         assert service.seen == []
         workers.start(Trier).run(send_pickle, handle).result()
     assert os.path.exists(planted)
+
+
+def test_proxy_limits_connections_and_unread_replies(trier):
+    def flood(handle, call):
+        def knock():
+            ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            with theirs, socket.socket(fileno=os.dup(handle._line.endpoint.fileno())) as endpoint:
+                socket.send_fds(endpoint, [bytes(4)], [theirs.fileno()])
+            return ours
+
+        def is_answered(link):
+            with contextlib.suppress(ConnectionError):
+                return link.send(call) and bool(link.recv(100))
+
+        links = [knock() for _ in range(70)]
+        answered = sum(map(bool, map(is_answered, links)))
+        with contextlib.suppress(ConnectionError):
+            for _ in range(20_000):
+                links[0].send(call)
+            return answered, "open"
+        return answered, "closed"
+
+    call = packet(dump_plain(("<close>", (1,), {}, 0), None))
+    assert trier.run(flood, ak.offer([]), call).result() == (64, "closed")
 
 
 def test_output_logs_and_errors_cannot_drive_the_terminal(capsys, caplog):

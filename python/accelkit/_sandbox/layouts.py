@@ -1,6 +1,7 @@
 """Where an array from a sandbox lies, and whether that is within the memory that came with it."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from accelkit._actors.wire import Parcel
@@ -35,6 +36,8 @@ def memory_at(reference: Any, parts: list[Part | None]) -> tuple[Part | bytes, i
     return part, part.size, is_shared
 
 
+# The same layout tends to come again and again.
+@lru_cache(256, typed=True)
 def span(size: int, width: int, shape: Any, offset: Any, strides: Any, unit: int = 1) -> int:
     """The bytes from an array's lowest to its highest. Its strides count `unit` bytes."""
     if not (

@@ -50,6 +50,14 @@ def _dtype(described: Any) -> Any:
     return dtype
 
 
+@lru_cache(256)
+def _described(dtype: Any) -> Any:
+    """The sender checks it too, so that its error says what is wrong."""
+    described = ndarrays.describe(dtype)
+    _dtype(described)
+    return described
+
+
 def on_host(array: Any) -> Any:
     """Another library's array, since the parent imports nothing that a worker names."""
     from accelkit._arrays import gpu
@@ -58,11 +66,10 @@ def on_host(array: Any) -> Any:
 
 
 def describe(value: Any, parcel: Parcel) -> tuple[object, ...]:
-    if isinstance(value, np.ma.MaskedArray):
+    if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
         raise TypeError("a masked array would lose its mask")
     array, kind = np.asarray(value), "scalar" if isinstance(value, np.generic) else "ndarray"
-    described = ndarrays.describe(array.dtype)
-    _dtype(described)
+    described = _described(array.dtype)
     shared = ndarrays.layout(array)
     if shared and array.nbytes <= shared[0].size and array.dtype.kind != "U":
         return kind, layouts.attach(shared[0], parcel), *shared[1]

@@ -6,8 +6,8 @@ An extension is a tuple that begins with its kind. Memory is bytes, or the posit
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 from importlib import import_module
 
 from accelkit._actors.wire import Encoded, Parcel
@@ -34,24 +34,30 @@ def _module(name: str) -> Any:
     return import_module(f"accelkit._sandbox.{name}")
 
 
-def _is(value: object, module: str, *names: str) -> bool:
+def _is(kind: type, module: str, *names: str) -> bool:
     found = sys.modules.get(module)
-    return found is not None and isinstance(value, tuple(getattr(found, it) for it in names))
+    return found is not None and issubclass(kind, tuple(getattr(found, it) for it in names))
 
 
-def _convert(parcel: Parcel, value: Any) -> tuple[bool, object]:
-    if _is(value, "numpy", "ndarray", "generic"):
-        return True, _module("ndarrays").describe(value, parcel)
-    if _is(value, "torch", "Tensor"):
-        return True, _module("tensors").describe(value, parcel)
-    if _is(value, "accelkit._actors.handles", "Actor", "Actors"):
-        return True, _module("handles").describe(value)
-    for base in type(value).__mro__:
-        if base in _CONTAINERS or base in _SCALARS:
-            return False, _SCALARS.get(base, base)(value)
-    if hasattr(type(value), "__dlpack_device__"):
-        return False, _module("ndarrays").on_host(value)
-    raise TypeError(f"a {type(value).__qualname__} is not plain data")
+@lru_cache(256)
+def _converter(kind: type) -> tuple[bool, Callable[[Any, Parcel], object]]:
+    """Whether it becomes an extension, and how."""
+    if _is(kind, "numpy", "ndarray", "generic"):
+        return True, _module("ndarrays").describe
+    if _is(kind, "torch", "Tensor"):
+        return True, _module("tensors").describe
+    if _is(kind, "accelkit._actors.handles", "Actor", "Actors"):
+        return True, lambda value, _: _module("handles").describe(value)
+    if base := next((it for it in kind.__mro__ if it in _CONTAINERS or it in _SCALARS), None):
+        return False, lambda value, _: _SCALARS.get(base, base)(value)
+    if hasattr(kind, "__dlpack_device__"):
+        return False, lambda value, _: _module("ndarrays").on_host(value)
+    raise TypeError(f"a {kind.__qualname__} is not plain data")
+
+
+def _convert(parcel: Parcel, value: object) -> tuple[bool, object]:
+    is_extension, convert = _converter(type(value))  # type: ignore[arg-type]
+    return is_extension, convert(value, parcel)
 
 
 def encode(value: object, parcel: Parcel) -> Encoded:
