@@ -26,8 +26,8 @@ impl Drop for Owner {
         Python::try_attach(|_| unsafe {
             let acquire: unsafe extern "C" fn() -> _ = ffi::PyGILState_Ensure;
             let release: unsafe extern "C" fn(_) = ffi::Py_DecRef;
-            let (acquire, release): (Acquire, Release) =
-                (std::mem::transmute(acquire), std::mem::transmute(release));
+            let acquire: Acquire = std::mem::transmute(acquire);
+            let release: Release = std::mem::transmute(release);
             // Within one of our own calls PyO3 takes the GIL to be held. But a garbage collection
             // may begin there, and torch lets go of the GIL while it frees a tensor.
             or_park(|| {
