@@ -9,6 +9,7 @@ import torch.distributed as dist
 
 from accelkit import _native
 from accelkit._errors import RequestError
+from accelkit._groups import torch_backend
 from accelkit._groups.group import ProcessGroup, gather_roster, own_gpu
 from accelkit._groups.torch_group import TorchGroup
 from accelkit._groups.transports import Transport, choose
@@ -24,18 +25,23 @@ class Description(NamedTuple):
     priority: Literal["high", "normal"]
 
 
-_handed_over: dict[str, Description] = {}
-
-
 def describe(group: Any = None) -> Description:
     """Of a group of this backend, or else of the default group."""
     group = group or dist.group.WORLD
     if isinstance(group, TorchGroup):
         return Description(group.group.transport, group.group.priority)
-    if group is None or dist.get_backend(group) != "accelkit":
+    if group is None or "accelkit" not in dist.get_backend(group):
         remedy = 'Call `init_process_group("accelkit")` first.'
         raise RequestError("usage", "this is no group of accelkit's", remedy)
-    return _handed_over[group.group_name]
+    backends = {it.type: group._get_backend(it) for it in group._device_types}
+    for backend in backends.values():
+        # `TORCH_DISTRIBUTED_DEBUG=DETAIL` wraps it.
+        if isinstance(own := getattr(backend, "wrapped_pg", backend), torch_backend.TorchBackend):
+            return Description(own.group.transport, own.group.priority)
+    kind = "cuda" if "cuda" in backends else "xpu"
+    # Older releases of XCCL have no priority.
+    is_given = getattr(getattr(backends[kind], "options", None), "is_high_priority_stream", False)
+    return Description("nccl" if kind == "cuda" else "xccl", "high" if is_given else "normal")
 
 
 def _gpu_note(bound: Any) -> str:
@@ -68,12 +74,9 @@ def _vendors(opts: Any, library: Transport, is_urgent: bool, timeout: timedelta)
     options = backend_class.Options()
     options._timeout = timeout
     options.global_ranks_in_group, options.group_name = opts.global_ranks_in_group, opts.group_id
-    # Older releases of XCCL have no priority.
     if hasattr(options, "is_high_priority_stream"):
         options.is_high_priority_stream = is_urgent
     backend = backend_class(opts.store, opts.group_rank, opts.group_size, options)
-    is_given = getattr(getattr(backend, "options", options), "is_high_priority_stream", False)
-    _handed_over[opts.group_id] = Description(library, "high" if is_given else "normal")
 
     group, kind = (
         dist.ProcessGroup(opts.store, opts.group_rank, opts.group_size),
@@ -103,18 +106,22 @@ def _create(opts: Any, options: Any) -> Any:
     transport, limit = choose(roster.notes()), timedelta(seconds=min(seconds_of(timeout), 1e9))
     if transport in ("nccl", "xccl"):
         return _vendors(opts, transport, is_urgent, limit)
-    if transport == "gloo":
-        _handed_over[opts.group_id] = Description(transport, "normal")
-        return _gloo(opts, limit)
-    group = ProcessGroup.__new__(ProcessGroup)
-    group._form(roster, rank, ProcessGroup.Options(is_urgent, timeout))
-    return TorchGroup(group, opts.store, opts.group_id)
+    group = ProcessGroup._of(opts.store, roster, rank, ProcessGroup.Options(is_urgent, timeout))
+    if not torch_backend.is_supported():
+        return TorchGroup(group, opts.store, opts.group_id)
+    backend, outer = torch_backend.TorchBackend(group, note, limit), opts.process_group
+    # As in "cpu:accelkit,cuda:nccl", it may share torch's group with other backends.
+    if outer.name() != "custom" or outer._device_types:
+        return backend
+    named = torch_backend.NamedGroup(backend, outer.get_group_store())
+    named.bound_device_id = _bound(opts)
+    return named
 
 
 def register() -> None:
     """Importing this module calls it, and so does a torch that finds backends by entry point."""
     if "ACCELKIT" not in dist.Backend._plugins:
-        devices = ["cpu", "cuda", "xpu"]
+        devices = torch_backend.DEVICES
         dist.Backend.register_backend("accelkit", _create, extended_api=True, devices=devices)
 
 

@@ -21,6 +21,12 @@ def join(store, *options):
     return ak.ProcessGroup(store, ak.current().rank, ak.current().size, *options)
 
 
+def failure(call, *arguments):
+    with pytest.raises(ak.CollectiveError) as caught:
+        call(*arguments)
+    return caught.value
+
+
 @pytest.fixture
 def store(tmp_path):
     return ak.FileStore(tmp_path / "store")
@@ -191,6 +197,43 @@ def test_memory_is_bounded_and_an_idle_group_keeps_no_thread(runners, store):
         return int(Path("/proc/self/status").read_text().split("RssShmem:")[1].split()[0])
 
     assert max(runners.run(work).result()) < 2048
+
+
+def test_strided_arrays_pass_in_windows_and_take_little_memory(runners, store):
+    def peak():
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) << 10
+
+    def work():
+        group, whole = join(store), np.ones((2, 1999, 3001, 3), ">f4")
+        view = whole[::-1, :, ::2].transpose(2, 0, 3, 1)
+        view *= np.arange(1999, dtype="f4")
+        before = peak()
+        # Only one rank's array is staged.
+        group.all_reduce(view if group.rank else np.zeros(view.shape, "f4"))
+        group.broadcast(view, 1, async_op=True), group.all_reduce(view)
+        group.send(view, 0) if group.rank else group.recv(view[::-1], 1)
+        grown, words = peak() - before, np.array([str(group.rank) * 3] * 800_000, "U3")[::2]
+        group.broadcast(words, 1)
+        is_right = (view == 2 * np.arange(1999)).all() and (whole[:, :, 1::2] == 1).all()
+        return bool(is_right), set(words.tolist()), not group.rank or grown < view.nbytes / 3
+
+    assert runners.run(work).result(100) == [(True, {"111"}, True)] * 2
+
+
+def test_timeout_of_one_call_or_set_later_stands_in_for_the_groups(runners, store):
+    def attempts():
+        said = []
+        for is_set_later in (False, True):
+            group = Runner.group = join(store)
+            group.all_reduce(np.ones(5))
+            if group.rank == 0:
+                work = group.barrier(async_op=True, timeout=None if is_set_later else 0.5)
+                group.set_timeout(0.5 if is_set_later else 1000)
+                said.append(failure(work.wait).message)
+        return said
+
+    for message in runners.run(attempts).result(60)[0]:
+        assert "within the timeout of 500ms; rank 1 last finished all_reduce (sum) of 5" in message
 
 
 def test_wrong_arguments_on_one_rank_fail_the_call_on_all_and_no_later_one(runners, store):

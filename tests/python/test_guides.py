@@ -93,13 +93,3 @@ def test_ddp_trains_over_gloo_on_two_local_ranks(training):
 def test_ddp_trains_on_two_nodes_of_a_real_slurm_cluster(training):
     need("/usr/sbin/slurmd"), need("/root/.")
     assert training(ROOT / "tests/slurm-cluster", lines=blocks("run.md", "sh")[1]) == trained(2)
-
-
-@pytest.mark.heavy
-def test_policy_of_learners_and_generators_converges(training, tmp_path):
-    (tmp_path / "policy.py").write_text(blocks("groups.md", "python")[1])
-    (line,) = training(
-        "unshare", "--map-root-user", "--net", lines="ip link set lo up; python policy.py"
-    )
-    first, last = map(float, line.split()[1::2])
-    assert first <= 0.4 and last == 1

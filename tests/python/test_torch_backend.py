@@ -7,18 +7,8 @@ import pytest
 from accelkit._groups.transports import choose
 
 SCRIPT = Path(__file__).with_name("scripts") / "torch_ranks.py"
-TWO_HOSTS = """
-ip link add near type veth peer name far
-unshare --net sh -ec '
-    until ip link show far >/dev/null 2>&1; do sleep 0.05; done
-    ip address add 10.0.0.2/24 dev far; ip link set far up; ip link set lo up
-    GLOO_SOCKET_IFNAME=far RANK=1 exec "$@"' sh "$@" &
-until [ "$(readlink /proc/$!/ns/net)" != "$(readlink /proc/self/ns/net)" ]; do sleep 0.05; done
-ip link set far netns $!
-ip address add 10.0.0.1/24 dev near; ip link set near up
-GLOO_SOCKET_IFNAME=near RANK=0 "$@"
-wait $!
-"""
+GLOOS_WORDS = {"test_monitored_barrier_gloo", "test_monitored_barrier_failure_order"}
+"""On three ranks or more, these expect Gloo's account of its messages through rank 0."""
 
 
 @pytest.fixture
@@ -37,7 +27,7 @@ def ranks(with_torch, tmp_path):
             cwd=tmp_path,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=550,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return [it.partition("outcome ")[2] for it in done.stdout.splitlines() if "outcome " in it]
@@ -77,10 +67,44 @@ def test_backend_works_under_torchrun_and_a_group_forms_through_torchs_store(ran
 
 
 @pytest.mark.heavy
-def test_group_that_spans_hosts_goes_through_gloo(ranks):
-    job = {"MASTER_ADDR": "10.0.0.1", "MASTER_PORT": "29500", "WORLD_SIZE": "2"}
-    found = ranks(TWO_HOSTS, "python", SCRIPT, "with_a_store_of_torchs", **job)
-    assert found == ["['gloo', 'normal', 2.0, 'other-host']"] * 2
+@pytest.mark.parametrize(("size", "exceptions"), [(2, set()), (3, GLOOS_WORDS)])
+def test_torchs_own_tests_pass_as_on_gloo(ranks, size, exceptions):
+    [found] = ranks('python "$@"', SCRIPT.with_name("torchs_own_tests.py"), size, "accelkit")
+    outcomes = json.loads(found)
+    failed = {name: it for name, it in outcomes.items() if it not in ("passed", "skipped")}
+    assert failed.keys() == exceptions, "\n".join(failed.values())
+    assert [*outcomes.values()].count("passed") >= 90
+
+
+@pytest.mark.heavy
+def test_parallel_plans_combine_on_a_mesh_of_two_hosts_and_every_checkpoint_loads(ranks):
+    assert ranks('python "$@"', SCRIPT.with_name("torch_mesh.py"), "aabb") == ["4"]
+
+
+@pytest.mark.heavy
+def test_hosts_give_what_gloo_gives_and_the_same_bits_on_every_rank_and_run(ranks):
+    [found] = ranks('python "$@"', SCRIPT.with_name("torch_hosts.py"), "results")
+    assert json.loads(found) == [["gloo", "high", "gloo", "normal"], 1, "gloo"]
+
+
+@pytest.mark.heavy
+def test_killed_or_stopped_rank_and_cut_link_are_named_on_every_other_rank(ranks):
+    [found] = ranks('python "$@"', SCRIPT.with_name("torch_hosts.py"), "faults")
+    # Hosts a, b and c have ranks 0 and 1, 2 and 3, and 4.
+    b_is_lost = dict.fromkeys("014", ("host-lost", [2, 3], "host b (ranks 2, 3) was lost"))
+    expected = {
+        "kill 3": dict.fromkeys("0124", ("rank-died", [3], "rank 3 died")),
+        "kill 2": b_is_lost | {"3": ("rank-died", [2], "rank 2 died")},
+        "stop 3": dict.fromkeys("0124", ("timeout", [3], "rank 3 is stopped, and ")),
+        "stop 2": b_is_lost | {"3": ("timeout", [2], "rank 2 is stopped, and ")},
+        "cut a": dict.fromkeys("234", ("host-lost", [0, 1], "host a (ranks 0, 1) was lost"))
+        | dict.fromkeys("01", ("host-lost", [2, 3, 4], "hosts b (ranks 2, 3), c (rank 4) were")),
+    }
+    for fault, said in json.loads(found).items():
+        assert said.keys() == expected[fault].keys(), (fault, said)
+        for rank, (code, culprits, words) in expected.pop(fault).items():
+            assert said[rank][:2] == [code, culprits] and words in said[rank][2], (fault, said)
+    assert not expected
 
 
 @pytest.mark.heavy

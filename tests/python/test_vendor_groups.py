@@ -1,8 +1,10 @@
 """Groups whose ranks each have a simulated GPU, with the simulated NCCL and RCCL."""
 
+import ctypes
 import logging
 import os
 import shutil
+import socket
 import threading
 from pathlib import Path
 
@@ -10,10 +12,12 @@ import accelkit as ak
 import numpy as np
 import pytest
 from conftest import eventually, need, python
-from test_groups import Options, every_operation, join
+from runner import Runner
+from test_groups import Options, every_operation, failure, join
 from test_suites import bench
 
 pytestmark = pytest.mark.heavy
+CLONE_NEWUTS = 0x04000000
 
 
 @pytest.fixture
@@ -208,3 +212,62 @@ def test_rank_that_dies_in_the_library_is_named(with_library, on_ranks):
 def test_bench_says_which_transport_it_measured(with_library, devices, transport):
     run = bench("collectives", "-d", devices, "--memory", "16")
     assert (run["verdict"], {it["engine"] for it in run["results"]}) == ("pass", {transport})
+
+
+def on_hosts(function, store, devices="nvidia", processes=2):
+    """Every other rank takes a host name of its own, and so shares no memory with the rest."""
+    code = f"""
+    import test_gpu_arrays, {__name__} as tests
+    runners = test_gpu_arrays.start({devices!r}, processes={processes})
+    runners.run(tests.move_to_own_host).result()
+    for call in [it.run(tests.{function.__name__}, ak.FileStore({str(store)!r})) for it in runners]:
+        print(type(error).__name__ if (error := call.exception(60)) else repr(call.result()))
+    """
+    return python(code).splitlines()
+
+
+def move_to_own_host():
+    need("/root/.")
+    os.environ["ACCELKIT_HOST"] = name = "ab"[ak.current().rank % 2]
+    assert ctypes.CDLL(None).unshare(CLONE_NEWUTS) == 0
+    socket.sethostname(name)
+
+
+def between_hosts(store):
+    group = join(store)
+    rank, size = group.rank, group.size
+    group.all_reduce(total := on_gpu(np.full(300_000, 1.0 + rank)))
+    group.all_to_all(turned := np.zeros(size), np.arange(size) + 10.0 * rank)
+    assert turned.tolist() == [10 * it + rank for it in range(size)]
+    with pytest.raises(ak.CollectiveError, match="the ranks disagree"):
+        group.all_reduce(np.ones(1 + rank))
+    with pytest.raises(ak.RequestError, match="install torch"):
+        group.send(turned, rank ^ 1)
+    group.barrier()
+    return group.transport, set(total.numpy().tolist())
+
+
+@pytest.mark.parametrize(("vendor", "transport"), [("nvidia", "nccl"), ("amd", "rccl")])
+def test_without_torch_the_leaders_use_the_vendors_library(
+    with_library, tmp_path, vendor, transport
+):
+    assert on_hosts(between_hosts, tmp_path / "s", vendor, 4) == [repr((transport, {10.0}))] * 4
+
+
+def absent(store):
+    group = Runner.group = join(store)
+    group.set_timeout(2)
+    return group.rank or failure(group.barrier).message[:24]
+
+
+def test_host_that_the_vendors_library_waits_for_is_named(with_library, tmp_path):
+    assert on_hosts(absent, tmp_path / "s") == ["'host b (rank 1) was lost'", "1"]
+
+
+def without_a_library(store):
+    error = failure(join, store)
+    return error.code, error.ranks, "Install torch" in error.remedy and "NCCL" in error.remedy
+
+
+def test_hosts_without_any_library_are_told_what_to_install(mixed, tmp_path):
+    assert on_hosts(without_a_library, tmp_path / "s") == [repr(("other-host", [1], True))] * 2

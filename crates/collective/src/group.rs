@@ -1,58 +1,44 @@
 //! A group, and the order in which its operations run.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use accelkit_driver::gpu::Card;
 
-use crate::op_queue::OpQueue;
-use crate::transports::{GpuTransport, VendorLibrary};
-use crate::waiting::{Rank, Waiter};
-use crate::{Call, Error, Interrupt, Operation, Roster, Store, Work, pipes, rounds, urgency};
+use crate::forming::{Formed, form};
+use crate::hosts::{Note, Peers};
+use crate::messages::{Inbox, Outbox};
+use crate::op_queue::{Completion, OpQueue};
+use crate::rank::Rank;
+use crate::transports::{GpuTransport, HostTransport};
+use crate::waiting::{TICK, Waiter};
+use crate::{
+    Call, Error, Interrupt, Libraries, Operation, Options, Owner, Roster, Store, Work, lock,
+    urgency,
+};
 
-const PRIORITY_VARIABLES: [&str; 2] = ["TORCH_NCCL_HIGH_PRIORITY", "TORCH_XCCL_HIGH_PRIORITY"];
-const TICK: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub is_high_priority_stream: bool,
-    /// For each wait on other ranks.
-    pub timeout: Duration,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { is_high_priority_stream: false, timeout: Duration::from_secs(1800) }
-    }
-}
-
-impl Options {
-    /// By the option or by one of torch's variables, which are read as torch reads them.
-    pub fn wants_high_priority(self) -> bool {
-        let is_on = |name| {
-            let value = std::env::var(name).unwrap_or_default().to_lowercase();
-            matches!(value.trim(), "1" | "y" | "yes" | "t" | "true")
-        };
-        self.is_high_priority_stream || PRIORITY_VARIABLES.into_iter().any(is_on)
-    }
-}
-
-#[derive(Debug)]
 struct Shared {
-    own: Rank,
-    posted: AtomicU64,
-    /// For the collectives, for receives from anyone, and to and from each rank.
-    lanes: Vec<Arc<OpQueue>>,
+    own: Arc<Rank>,
+    collectives: Arc<OpQueue>,
+    host: HostTransport,
     gpus: GpuTransport,
+    inbox: Arc<Inbox>,
+    outbox: Arc<Outbox>,
+    peers: Option<Arc<Peers>>,
+    /// Collectives and sends that were started, and whose outcome nobody has had yet.
+    unseen: Mutex<Vec<Work>>,
 }
 
 /// Collectives run in the order of their calls. Sends and receives go on beside them.
-#[derive(Debug)]
 pub struct ProcessGroup {
     shared: Arc<Shared>,
     process: u32,
+}
+
+impl std::fmt::Debug for ProcessGroup {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "ProcessGroup({} of {})", self.rank(), self.size())
+    }
 }
 
 impl ProcessGroup {
@@ -63,46 +49,31 @@ impl ProcessGroup {
         options: Options,
     ) -> Result<Self, Error> {
         let roster = Roster::gather(store, ("", ""), (rank, size), options.timeout, &|| false)?;
-        Self::form(&roster, options, &|| false)
+        Self::form(&roster, options, Libraries::default(), &|| false)
     }
 
     pub fn form(
         roster: &Roster,
         options: Options,
+        libraries: Libraries,
         interrupt: Interrupt<'_>,
     ) -> Result<Self, Error> {
-        Self::form_on_gpus(roster, options, None, interrupt)
-    }
-
-    /// With a library, which all ranks must name alike, each rank needs a GPU of its own. Nothing
-    /// is loaded until all of them make a collective on their GPUs' memory.
-    pub fn form_on_gpus(
-        roster: &Roster,
-        options: Options,
-        library: Option<VendorLibrary>,
-        interrupt: Interrupt<'_>,
-    ) -> Result<Self, Error> {
-        let segment = roster.segment()?;
-        // Two groups with one rank would write the same slots at once.
-        if segment.common().seats[roster.rank].is_taken.swap(1, SeqCst) != 0 {
-            return Err(Error::Invalid("a roster forms only one group".to_owned()));
-        }
-        let (size, cores) =
-            (segment.size(), std::thread::available_parallelism().map_or(1, usize::from));
-        let own = Rank {
-            segment,
-            rank: roster.rank,
-            processes: roster.members.iter().map(|it| it.process).collect(),
-            timeout: options.timeout,
-            is_urgent: options.wants_high_priority(),
-            is_crowded: size > cores,
-        };
-        let lanes = (0..2 + 2 * size).map(|_| Arc::default()).collect();
-        let gpus = GpuTransport::new(library);
-        let shared = Arc::new(Shared { own, posted: 0.into(), lanes, gpus });
+        let Formed { own, hosts, peers } =
+            form(roster, options, libraries.between_hosts, interrupt)?;
+        let shared = Arc::new(Shared {
+            inbox: Arc::new(Inbox::new(own.clone(), peers.clone())),
+            outbox: Arc::new(Outbox::new(own.clone(), peers.clone())),
+            own,
+            collectives: Arc::default(),
+            host: HostTransport::new(hosts),
+            gpus: GpuTransport::new(libraries.for_gpus),
+            peers,
+            unseen: Mutex::default(),
+        });
         let group = Self { shared, process: std::process::id() };
+        group.shared.hear_other_hosts()?;
         // SAFETY: a barrier has no buffers.
-        unsafe { group.run_raw(Operation::bare(Call::Barrier), interrupt) }.map(|_| group)
+        unsafe { group.run_raw(Operation::bare(Call::Barrier), None, interrupt) }.map(|_| group)
     }
 
     pub fn rank(&self) -> usize {
@@ -110,11 +81,21 @@ impl ProcessGroup {
     }
 
     pub fn size(&self) -> usize {
-        self.shared.own.segment.size()
+        self.shared.own.layout.size()
     }
 
     pub fn is_high_priority(&self) -> bool {
         self.shared.own.is_urgent
+    }
+
+    /// The collectives that this rank has begun since the group formed.
+    pub fn collectives(&self) -> u64 {
+        self.shared.own.entered().saturating_sub(1)
+    }
+
+    /// It holds for waits that have begun too.
+    pub fn set_timeout(&self, timeout: Duration) {
+        self.shared.own.set_timeout(timeout);
     }
 
     /// Whether a vendor's library was named, and has not failed to start.
@@ -127,171 +108,199 @@ impl ProcessGroup {
         self.shared.gpus.has_started()
     }
 
+    /// Waits for the collectives and sends that have been started. Fails if one has failed and
+    /// nobody has been told.
+    pub fn drain(&self, interrupt: Interrupt<'_>) -> Result<(), Error> {
+        let mut works = std::mem::take(&mut *lock(&self.shared.unseen));
+        works.retain(|it| !it.completion.was_seen());
+        let outcomes =
+            Vec::from_iter(works.iter().map(|it| self.shared.finish(it, interrupt).map(drop)));
+        outcomes.into_iter().chain([self.shared.outbox.unreported_refusal()]).collect()
+    }
+
     /// Fails this rank's unfinished operations, and those of other ranks that need it.
     pub fn close(&self) {
+        let shared = &self.shared;
         if self.process == std::process::id() {
-            self.shared.own.leave();
-            self.shared.gpus.close();
+            if let Err(error) = shared.outbox.unreported_refusal() {
+                tracing::warn!("{error}");
+            }
+            shared.own.leave();
+            shared.gpus.close();
+            shared.peers.iter().for_each(|it| it.close());
+            shared.host.hosts.iter().for_each(|it| it.close());
         }
     }
 
     /// Tells the other ranks that this one's next collective had wrong arguments.
     pub fn refuse(&self) {
         // SAFETY: it has no buffers.
-        let _ = unsafe { self.shared.start(Operation::bare(Call::Refused), None, ()) };
+        let started =
+            unsafe { self.shared.start(Operation::bare(Call::Refused), None, Box::new(()), None) };
+        started.err().iter().for_each(|it| tracing::debug!("the other ranks were not told: {it}"));
     }
 
-    fn checked(&self, mut operation: Operation) -> Result<Operation, Error> {
-        let checked = operation.check(self.rank(), self.size());
-        if checked.is_err() && !matches!(operation.call, Call::Send { .. } | Call::Receive { .. }) {
-            self.refuse();
+    fn checked(&self, mut it: Operation, is_on_gpu: bool) -> Result<Operation, Error> {
+        let (own, is_collective) = (&self.shared.own, it.call.is_collective());
+        it.check(self.rank(), self.size())
+            .inspect_err(|_| is_collective.then(|| self.refuse()).unwrap_or(()))?;
+        if is_on_gpu && !is_collective {
+            return Err(Error::Invalid(
+                "a message must be staged, or in the host's memory".to_owned(),
+            ));
         }
-        checked.map(|()| operation)
+        let is_far = |peer| own.seat_of(peer).is_none();
+        if !is_collective && self.shared.peers.is_none() && it.call.parts().2.is_some_and(is_far) {
+            let message =
+                "only Gloo carries sends and receives between hosts: install torch on each";
+            return Err(Error::Invalid(message.to_owned()));
+        }
+        Ok(it)
     }
 
+    /// With a card, the operation is a collective whose buffers are on this rank's GPU, and are
+    /// ready for the card's stream.
+    ///
     /// # Safety
     /// The buffers must be live, and used by nothing else, until this returns.
     pub unsafe fn run_raw(
         &self,
         operation: Operation,
+        card: Option<Arc<Card>>,
         interrupt: Interrupt<'_>,
     ) -> Result<usize, Error> {
+        let (shared, it) = (&self.shared, self.checked(operation, card.is_some())?);
         // SAFETY: as the caller promises.
-        unsafe { self.shared.run(self.checked(operation)?, None, interrupt) }
+        let execute = || unsafe { shared.execute(&it, card.as_ref(), interrupt) };
+        if let Some(outcome) =
+            it.call.is_collective().then(|| shared.collectives.run_at_once(execute)).flatten()
+        {
+            return outcome;
+        }
+        // SAFETY: as the caller promises, and `finish` waits for the end.
+        shared.finish(&unsafe { shared.start(it, card, Box::new(()), Some(interrupt)) }?, interrupt)
     }
 
-    /// For a collective whose buffers are on this rank's GPU, and ready for the card's stream.
+    /// As [`Self::run_raw`], without waiting.
     ///
-    /// # Safety
-    /// As for [`Self::run_raw`].
-    pub unsafe fn run_on_gpu(
-        &self,
-        operation: Operation,
-        card: Arc<Card>,
-        interrupt: Interrupt<'_>,
-    ) -> Result<usize, Error> {
-        // SAFETY: as the caller promises.
-        unsafe { self.shared.run(self.checked(collective(operation)?)?, Some(card), interrupt) }
-    }
-
-    /// As [`Self::run_on_gpu`], without waiting.
-    ///
-    /// # Safety
-    /// As for [`Self::start_raw`].
-    pub unsafe fn start_on_gpu(
-        &self,
-        operation: Operation,
-        card: Arc<Card>,
-        owner: impl Send + 'static,
-    ) -> Result<Work, Error> {
-        // SAFETY: as the caller promises.
-        unsafe { self.shared.start(self.checked(collective(operation)?)?, Some(card), owner) }
-    }
-
     /// # Safety
     /// The buffers must be live for as long as `owner` is, and used by nothing else until the end.
     pub unsafe fn start_raw(
         &self,
         operation: Operation,
+        card: Option<Arc<Card>>,
         owner: impl Send + 'static,
     ) -> Result<Work, Error> {
+        let it = self.checked(operation, card.is_some())?;
+        let is_receive = matches!(it.call, Call::Receive { .. });
         // SAFETY: as the caller promises.
-        unsafe { self.shared.start(self.checked(operation)?, None, owner) }
-    }
-}
-
-fn collective(operation: Operation) -> Result<Operation, Error> {
-    match operation.call {
-        Call::Send { .. } | Call::Receive { .. } => {
-            Err(Error::Invalid("a message must be in the host's memory".to_owned()))
+        let work = unsafe { self.shared.start(it, card, Box::new(owner), None) }?;
+        if !is_receive {
+            let mut unseen = lock(&self.shared.unseen);
+            if unseen.len() == unseen.capacity() {
+                unseen.retain(|it| !it.completion.was_seen() && !it.completion.has_succeeded());
+                let kept = unseen.len();
+                unseen.reserve(kept.max(16));
+            }
+            unseen.push(work.clone());
         }
-        _ => Ok(operation),
+        Ok(work)
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.close();
+        if self.process != std::process::id() {
+            // A forked child must not call the libraries.
+            std::mem::forget(self.shared.clone());
+        }
     }
 }
 
 /// These need a checked operation with live buffers.
 #[allow(unsafe_op_in_unsafe_fn)]
 impl Shared {
-    fn op_queue(&self, call: Call) -> &Arc<OpQueue> {
-        &self.lanes[match call {
-            Call::Send { to, .. } => 2 + 2 * to,
-            Call::Receive { from, .. } => from.map_or(1, |from| 3 + 2 * from),
-            _ => 0,
-        }]
+    fn hear_other_hosts(&self) -> Result<(), Error> {
+        let Some(peers) = &self.peers else { return Ok(()) };
+        let (inbox, outbox) = (Arc::downgrade(&self.inbox), Arc::downgrade(&self.outbox));
+        let handler =
+            move |from, note, attached: &[u8]| match (note, inbox.upgrade(), outbox.upgrade()) {
+                (Note::Offer { number, signature }, Some(inbox), _) => {
+                    inbox.offered(from, number, signature, attached)
+                }
+                (Note::Answer { number, refusal }, _, Some(outbox)) => {
+                    outbox.answered(from, number, refusal)
+                }
+                _ => {}
+            };
+        peers.handler.get_or_init(|| Box::new(handler));
+        peers.other_leaders().filter(|_| self.own.seat == 0).try_for_each(|it| peers.listen(it))
     }
 
-    unsafe fn run(
-        self: &Arc<Self>,
-        it: Operation,
-        card: Option<Arc<Card>>,
-        interrupt: Interrupt<'_>,
-    ) -> Result<usize, Error> {
-        let execute = || self.execute(&it, card.as_ref(), interrupt);
-        if let Some(outcome) = self.op_queue(it.call).run_at_once(execute) {
-            return outcome;
-        }
-        let work = self.start(it, card, ())?;
+    /// Returns only once the work has ended, since its buffers are in use until then.
+    fn finish(&self, work: &Work, interrupt: Interrupt<'_>) -> Result<usize, Error> {
         loop {
             if let Some(outcome) = work.wait_for(TICK) {
                 return outcome;
             }
             if interrupt() {
                 self.own.leave();
-                // The buffers are in use until it has ended.
                 return work.wait().and(Err(Error::Interrupted));
             }
         }
     }
 
+    /// With an `interrupt`, a message may use the caller's thread.
     unsafe fn start(
         self: &Arc<Self>,
         it: Operation,
         card: Option<Arc<Card>>,
-        owner: impl Send + 'static,
+        owner: Owner,
+        interrupt: Option<Interrupt<'_>>,
     ) -> Result<Work, Error> {
-        let (shared, work, op_queue) = (self.clone(), Work::default(), self.op_queue(it.call));
-        let handle = work.clone();
-        op_queue.push(Box::new(move || {
-            let outcome = shared.execute(&it, card.as_ref(), &|| false);
-            drop(owner);
-            work.finish(outcome);
-        }))?;
-        Ok(handle)
+        if !it.call.is_collective() {
+            if let Err(error) = self.own.check() {
+                return Ok(Work { completion: Completion::of(Err(error)), receipt: None });
+            }
+            self.own.begin(&it);
+        }
+        let (completion, receipt) = match it.call {
+            Call::Send { to, .. } => self.outbox.send((it, to), owner, interrupt)?,
+            Call::Receive { .. } => (self.inbox.receive(it, owner, interrupt)?, None),
+            _ => {
+                let shared = self.clone();
+                let job = move || {
+                    let _owner = owner;
+                    shared.execute(&it, card.as_ref(), &|| false).map(drop)
+                };
+                (self.collectives.start(job)?, None)
+            }
+        };
+        Ok(Work { completion, receipt })
     }
 
+    #[inline]
     unsafe fn execute(
-        self: &Arc<Self>,
+        &self,
         it: &Operation,
         card: Option<&Arc<Card>>,
         interrupt: Interrupt<'_>,
     ) -> Result<usize, Error> {
-        self.own.check()?;
-        let waiter = Waiter { own: &self.own, kind: it.call.parts().0, interrupt };
-        self.own.is_urgent.then(urgency::enter);
-        let outcome = match it.call {
-            Call::Send { to, .. } => pipes::send(waiter, to, it).map(|()| to),
-            Call::Receive { from: Some(from), .. } => {
-                pipes::receive(waiter, from, it).map(|()| from)
+        let (own, _urgent) = (&*self.own, urgency::Scope::new(self.own.is_urgent));
+        let outcome = own.check().and_then(|()| {
+            own.begin(it);
+            self.gpus.run(Waiter::new(own, it, interrupt), &self.host, it, card)
+        });
+        match &outcome {
+            Ok(()) | Err(Error::Mismatch(_)) => own.end(),
+            Err(_) => {
+                if own.check().is_ok() {
+                    own.leave();
+                }
+                self.host.hosts.iter().for_each(|it| it.report_failure(own));
             }
-            Call::Receive { from: None, .. } => pipes::any_sender(waiter),
-            _ if card.is_some() || self.gpus.is_possible() => {
-                self.gpus.run(waiter, &self.posted, it, card).map(|()| self.own.rank)
-            }
-            _ => rounds::run(waiter, &self.posted, it).map(|()| self.own.rank),
-        };
-        self.own.is_urgent.then(urgency::leave);
-        match it.call {
-            Call::Receive { from: None, tag } => {
-                let call = Call::Receive { from: Some(outcome?), tag };
-                self.run(Operation { call, ..it.clone() }, None, interrupt)
-            }
-            _ => outcome,
         }
+        outcome.map(|()| own.rank)
     }
 }

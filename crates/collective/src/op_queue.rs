@@ -1,7 +1,8 @@
 //! Runs operations one after another: on the caller's thread if it waits and nothing is queued.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
+use std::hash::Hash;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,21 +13,53 @@ const LINGER: Duration = Duration::from_secs(1);
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// An operation that goes on by itself. Its value is the peer of a receive.
+/// The outcome of a job, once it has one. Its value is the peer of a send or a receive.
 #[derive(Clone, Debug, Default)]
-pub struct Work(Arc<(Mutex<Ending>, Condvar)>);
-type Ending = Option<Result<usize, Error>>;
+pub(crate) struct Completion(Arc<(Mutex<Ending>, Condvar)>);
 
-impl Work {
-    pub(crate) fn finish(&self, outcome: Result<usize, Error>) {
-        *lock(&self.0.0) = Some(outcome);
-        self.0.1.notify_all();
+#[derive(Debug, Default)]
+struct Ending {
+    outcome: Option<Result<usize, Error>>,
+    was_seen: bool,
+    waiters: u32,
+}
+
+impl Completion {
+    pub fn of(outcome: Result<usize, Error>) -> Self {
+        let made = Self::default();
+        made.finish(outcome);
+        made
+    }
+
+    pub fn finish(&self, outcome: Result<usize, Error>) {
+        let mut ending = lock(&self.0.0);
+        ending.outcome = Some(outcome);
+        let has_waiters = ending.waiters > 0;
+        drop(ending);
+        if has_waiters {
+            self.0.1.notify_all();
+        }
+    }
+
+    /// Whether someone has had its outcome.
+    pub fn was_seen(&self) -> bool {
+        lock(&self.0.0).was_seen
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        matches!(lock(&self.0.0).outcome, Some(Ok(_)))
     }
 
     /// `None` if it has not ended within this time.
     pub fn wait_for(&self, time: Duration) -> Option<Result<usize, Error>> {
-        let waited = self.0.1.wait_timeout_while(lock(&self.0.0), time, |it| it.is_none());
-        waited.unwrap_or_else(PoisonError::into_inner).0.clone()
+        let mut ending = lock(&self.0.0);
+        ending.waiters += 1;
+        let waited = self.0.1.wait_timeout_while(ending, time, |it| it.outcome.is_none());
+        let mut ending = waited.unwrap_or_else(PoisonError::into_inner).0;
+        ending.waiters -= 1;
+        // A poll is not told of a failure.
+        ending.was_seen |= ending.outcome.as_ref().is_some_and(|it| it.is_ok() || !time.is_zero());
+        ending.outcome.clone()
     }
 
     pub fn wait(&self) -> Result<usize, Error> {
@@ -35,6 +68,21 @@ impl Work {
                 return outcome;
             }
         }
+    }
+}
+
+/// A queue for each key, made when it is first used.
+pub(crate) struct OpQueues<Key>(Mutex<HashMap<Key, Arc<OpQueue>>>);
+
+impl<Key> Default for OpQueues<Key> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<Key: Eq + Hash> OpQueues<Key> {
+    pub fn of(&self, key: Key) -> Arc<OpQueue> {
+        lock(&self.0).entry(key).or_default().clone()
     }
 }
 
@@ -72,6 +120,15 @@ impl OpQueue {
         Some(outcome)
     }
 
+    pub fn start(
+        self: &Arc<Self>,
+        job: impl FnOnce() -> Result<(), Error> + Send + 'static,
+    ) -> Result<Completion, Error> {
+        let completion = Completion::default();
+        let own = completion.clone();
+        self.push(Box::new(move || own.finish(job().map(|()| 0)))).map(|()| completion)
+    }
+
     pub fn push(self: &Arc<Self>, job: Job) -> Result<(), Error> {
         let mut state = lock(&self.0);
         if !state.has_thread {
@@ -82,6 +139,7 @@ impl OpQueue {
             state.has_thread = true;
         }
         state.queue.push_back(job);
+        drop(state);
         self.1.notify_one();
         Ok(())
     }

@@ -12,8 +12,8 @@ const AHEAD: usize = 4096;
 /// All pointers must be aligned for the type.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
-    /// Combines `bytes` from each source in turn. `out` must overlap none.
-    pub combine: unsafe fn(out: *mut u8, sources: &[*const u8], bytes: usize),
+    /// Combines `bytes` from each source in turn. `out` must overlap none. An average divides by `count`.
+    pub combine: unsafe fn(out: *mut u8, sources: &[*const u8], bytes: usize, count: usize),
     /// Combines `theirs` into `own`, and then overwrites it with `next`, for whole strides.
     pub relay: unsafe fn(own_theirs_next: [*mut u8; 3], bytes: usize, is_own_first: bool),
 }
@@ -128,16 +128,16 @@ macro_rules! kernel {
     };
     ($body:expr, $join:expr, $count:ident => $finish:expr) => {{
         #[inline(always)]
-        unsafe fn plain(out: *mut u8, sources: &[*const u8], bytes: usize) {
-            let ($count, body) = (sources.len(), $body);
+        unsafe fn plain(out: *mut u8, sources: &[*const u8], bytes: usize, $count: usize) {
+            let body = $body;
             let (join, finish) = ($join, $finish);
             // SAFETY: as a `Kernel`'s caller promises.
             unsafe { body((out, sources, bytes), join, finish) }
         }
         #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-        unsafe fn wide(out: *mut u8, sources: &[*const u8], bytes: usize) {
+        unsafe fn wide(out: *mut u8, sources: &[*const u8], bytes: usize, count: usize) {
             // SAFETY: as above.
-            unsafe { plain(out, sources, bytes) }
+            unsafe { plain(out, sources, bytes, count) }
         }
         #[inline(always)]
         unsafe fn relay(places: [*mut u8; 3], bytes: usize, is_own_first: bool) {
@@ -148,7 +148,7 @@ macro_rules! kernel {
                 unsafe {
                     let [first, second] = if is_own_first { [own, theirs] } else { [theirs, own] };
                     let mut total = Stride([0; STRIDE]);
-                    plain(total.0.as_mut_ptr(), &[first.cast_const(), second.cast_const()], STRIDE);
+                    plain(total.0.as_mut_ptr(), &[first.cast_const(), second.cast_const()], STRIDE, 2);
                     own.copy_from_nonoverlapping(total.0.as_ptr(), STRIDE);
                     theirs.copy_from_nonoverlapping(next, STRIDE);
                 }

@@ -7,17 +7,17 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::error::named;
-use crate::operation::Signature;
+use crate::operation::{Signature, disagreement, longest_agreed, pieces};
 use crate::reduce::{self, Kernel, STRIDE, copy};
 use crate::waiting::Waiter;
 use crate::{Buffer, Call, Error, Operation};
 
 /// Above this, more than two ranks gain by each reducing a part and then gathering.
 const ONE_SHOT_BYTES: usize = 16 << 10;
-const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 
-struct Rounds<'a> {
+/// Between the ranks of one host, which go by their seats here.
+pub(crate) struct Rounds<'a> {
     waiter: Waiter<'a>,
     rank: usize,
     size: usize,
@@ -27,44 +27,8 @@ struct Rounds<'a> {
     signature: Option<Signature>,
 }
 
-/// Offsets and lengths. There is always one, since even an empty operation must be agreed on.
-fn pieces(bytes: usize, most: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..bytes.max(1)).step_by(most).map(move |at| (at, most.min(bytes - at)))
-}
-
-/// # Safety
-/// The operation must have been checked, its buffers must be live, and nothing else may run on
-/// `posted` meanwhile.
-pub(crate) unsafe fn run(
-    waiter: Waiter<'_>,
-    posted: &AtomicU64,
-    it: &Operation,
-) -> Result<(), Error> {
-    let (rank, size) = (waiter.own.rank, waiter.own.segment.size());
-    let mut rounds = Rounds { waiter, rank, size, posted, signature: Some(it.signature()) };
-    let kernel = |how| reduce::kernel(&it.element, how).expect("it was checked");
-    match it.call {
-        Call::AllReduce(how) => rounds.reduce(it.outputs[0], kernel(how), true),
-        Call::Reduce(how, root) => rounds.reduce(it.outputs[0], kernel(how), root == rank),
-        Call::Broadcast(root) if root == rank => {
-            rounds.publish(it.bytes(), it.outputs.first(), &[], 0)
-        }
-        Call::Broadcast(root) => rounds.publish(it.bytes(), None, &it.outputs, root),
-        Call::AllGather | Call::Gather(_) => {
-            rounds.publish(it.bytes(), it.inputs.first(), &it.outputs, 0)
-        }
-        Call::Scatter(root) => rounds.deal(it.bytes(), &it.inputs, &it.outputs, root),
-        Call::ReduceScatter(how) => rounds.reduce_scatter(&it.inputs, it.outputs[0], kernel(how)),
-        Call::AllToAll => {
-            let longest = rounds.agree_on_lengths(it)?;
-            rounds.deal(longest, &it.inputs, &it.outputs, 0)
-        }
-        _ => rounds.meet(),
-    }
-}
-
 /// Shows a few bytes to all ranks, and returns each rank's. With an operation, it first makes sure
-/// that all ranks mean the same one, as [`run`] does, and touches none of its buffers.
+/// that all ranks mean the same one, and touches none of its buffers.
 ///
 /// # Safety
 /// The operation must have been checked, and nothing else may run on `posted` meanwhile.
@@ -74,25 +38,53 @@ pub(crate) unsafe fn share<const N: usize>(
     about: Option<&Operation>,
     own: [u8; N],
 ) -> Result<Vec<[u8; N]>, Error> {
-    let (rank, size) = (waiter.own.rank, waiter.own.segment.size());
-    let signature = about.map(Operation::signature);
-    let mut rounds = Rounds { waiter, rank, size, posted, signature };
+    let mut rounds = Rounds::new(waiter, posted, about);
     assert!(N <= rounds.chunk());
-    if let Some(uneven) = about.filter(|it| it.call == Call::AllToAll) {
-        rounds.agree_on_lengths(uneven)?;
-    }
+    about.map(|it| rounds.longest_part(it)).transpose()?;
     copy(rounds.outgoing(), own.as_ptr(), N);
     rounds.meet()?;
-    Ok((0..size).map(|rank| rounds.incoming(rank, 0).cast::<[u8; N]>().read()).collect())
+    Ok((0..rounds.size).map(|rank| rounds.incoming(rank, 0).cast::<[u8; N]>().read()).collect())
 }
 
-impl Rounds<'_> {
+impl<'a> Rounds<'a> {
+    /// The first round makes sure that all ranks mean the same operation.
+    #[inline]
+    pub fn new(waiter: Waiter<'a>, posted: &'a AtomicU64, about: Option<&Operation>) -> Self {
+        let (rank, size) = (waiter.own.seat, waiter.own.segment.size());
+        Self { waiter, rank, size, posted, signature: about.map(Operation::signature) }
+    }
+
+    /// Runs an operation, or one window of it, whose longest part on any rank has these bytes.
+    ///
+    /// # Safety
+    /// The operation must have been checked, its buffers must be live memory of the host, and
+    /// nothing else may run on `posted` meanwhile.
+    #[inline]
+    pub unsafe fn run(&mut self, it: &Operation, bytes: usize) -> Result<(), Error> {
+        let kernel = |how| reduce::kernel(&it.element, how).expect("it was checked");
+        match it.call {
+            Call::AllReduce(how) => self.reduce(it.outputs[0], kernel(how), true),
+            Call::Reduce(how, root) => self.reduce(it.outputs[0], kernel(how), root == self.rank),
+            Call::Broadcast(root) if root == self.rank => {
+                self.publish(bytes, it.outputs.first(), &[], 0)
+            }
+            Call::Broadcast(root) => self.publish(bytes, None, &it.outputs, root),
+            Call::AllGather | Call::Gather(_) => {
+                self.publish(bytes, it.inputs.first(), &it.outputs, 0)
+            }
+            Call::Scatter(root) => self.deal(bytes, &it.inputs, &it.outputs, root),
+            Call::ReduceScatter(how) => self.reduce_scatter(&it.inputs, it.outputs[0], kernel(how)),
+            Call::AllToAll => self.deal(bytes, &it.inputs, &it.outputs, 0),
+            _ => self.meet(),
+        }
+    }
+
     fn chunk(&self) -> usize {
         self.waiter.own.segment.chunk()
     }
 
     /// A slot's share for each rank.
-    fn op_queue(&self) -> usize {
+    fn lane(&self) -> usize {
         self.chunk() / self.size / LINE * LINE
     }
 
@@ -109,25 +101,22 @@ impl Rounds<'_> {
     unsafe fn combine(&self, kernel: Kernel, out: *mut u8, offset: usize, bytes: usize) {
         match self.size {
             _ if bytes == 0 => {}
-            2 => (kernel.combine)(out, &[0, 1].map(|rank| self.incoming(rank, offset)), bytes),
+            2 => (kernel.combine)(out, &[0, 1].map(|rank| self.incoming(rank, offset)), bytes, 2),
             size => (kernel.combine)(
                 out,
                 &Vec::from_iter((0..size).map(|it| self.incoming(it, offset))),
                 bytes,
+                size,
             ),
         }
     }
 
     /// Posts our slot, and waits for all the others.
-    fn meet(&mut self) -> Result<(), Error> {
+    pub fn meet(&mut self) -> Result<(), Error> {
         let (segment, round) = (&self.waiter.own.segment, self.posted.load(Relaxed) + 1);
         let (head, signature) = (|rank| segment.slot(rank, round).0, self.signature.take());
         match signature {
-            Some(it) => head(self.rank)
-                .signature
-                .iter()
-                .zip(it.0)
-                .for_each(|(to, it)| to.store(it, Relaxed)),
+            Some(it) => it.store(&head(self.rank).signature),
             None => self.waiter.pace(),
         }
         self.posted.store(round, Relaxed);
@@ -139,18 +128,22 @@ impl Rounds<'_> {
         self.waiter.wait(
             waker,
             have_all_come,
-            (|| (0..self.size).filter(is_absent).collect(), true),
+            (
+                || {
+                    (0..self.size)
+                        .filter(is_absent)
+                        .map(|it| self.waiter.own.neighbours()[it])
+                        .collect()
+                },
+                true,
+            ),
         )?;
 
-        let theirs = |rank| Signature(head(rank).signature.each_ref().map(|it| it.load(Relaxed)));
+        let theirs = |rank| Signature::load(&head(rank).signature);
         if signature.is_none_or(|own| (0..self.size).all(|rank| theirs(rank) == own)) {
             return Ok(());
         }
-        let alike =
-            |first| (0..self.size).filter(|&it| theirs(it) == theirs(first)).collect::<Vec<_>>();
-        let camps = (0..self.size).map(alike).enumerate().filter(|(first, camp)| camp[0] == *first);
-        let said = camps.map(|(first, camp)| format!("{} made {}", named(&camp), theirs(first)));
-        Err(Error::Mismatch(said.take(4).collect::<Vec<_>>().join("; ")))
+        Err(disagreement(self.size, theirs))
     }
 
     unsafe fn reduce(
@@ -200,7 +193,7 @@ impl Rounds<'_> {
                 copy(kept.as_mut_ptr().cast(), own, bytes);
                 let mut sources = [kept.as_ptr().cast(), theirs.cast_const()];
                 sources.swap(0, self.rank);
-                (kernel.combine)(own, &sources, bytes);
+                (kernel.combine)(own, &sources, bytes, 2);
             }
             copy(slot.add(done), data.at(at + chunk + done), next - done);
         }
@@ -228,8 +221,8 @@ impl Rounds<'_> {
 
     unsafe fn fill_lanes(&self, inputs: &[Buffer], at: usize) {
         for (rank, input) in inputs.iter().enumerate() {
-            let bytes = self.op_queue().min(input.bytes.saturating_sub(at));
-            copy(self.outgoing().add(rank * self.op_queue()), input.at(at), bytes);
+            let bytes = self.lane().min(input.bytes.saturating_sub(at));
+            copy(self.outgoing().add(rank * self.lane()), input.at(at), bytes);
         }
     }
 
@@ -241,13 +234,13 @@ impl Rounds<'_> {
         outputs: &[Buffer],
         first: usize,
     ) -> Result<(), Error> {
-        let op_queue = self.op_queue();
-        for (at, _) in pieces(longest, op_queue) {
+        let lane = self.lane();
+        for (at, _) in pieces(longest, lane) {
             self.fill_lanes(inputs, at);
             self.meet()?;
             for (rank, output) in (first..).zip(outputs) {
-                let bytes = op_queue.min(output.bytes.saturating_sub(at));
-                copy(output.at(at), self.incoming(rank, self.rank * op_queue), bytes);
+                let bytes = lane.min(output.bytes.saturating_sub(at));
+                copy(output.at(at), self.incoming(rank, self.rank * lane), bytes);
             }
         }
         Ok(())
@@ -259,32 +252,29 @@ impl Rounds<'_> {
         output: Buffer,
         kernel: Kernel,
     ) -> Result<(), Error> {
-        for (at, bytes) in pieces(output.bytes, self.op_queue()) {
+        for (at, bytes) in pieces(output.bytes, self.lane()) {
             self.fill_lanes(inputs, at);
             self.meet()?;
-            self.combine(kernel, output.at(at), self.rank * self.op_queue(), bytes);
+            self.combine(kernel, output.at(at), self.rank * self.lane(), bytes);
         }
         Ok(())
     }
 
-    /// Every rank checks every pair, so that all fail together. Returns the longest.
-    unsafe fn agree_on_lengths(&mut self, it: &Operation) -> Result<usize, Error> {
+    /// In an all-to-all every rank checks every pair, so that all fail together.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    #[inline]
+    pub unsafe fn longest_part(&mut self, it: &Operation) -> Result<usize, Error> {
+        if it.call != Call::AllToAll {
+            return Ok(it.bytes());
+        }
         for (at, buffer) in it.inputs.iter().chain(&it.outputs).enumerate() {
             self.outgoing().cast::<usize>().add(at).write(buffer.bytes);
         }
         self.meet()?;
-        let (length, mut longest) =
-            (|rank, at| self.incoming(rank, 0).cast::<usize>().add(at).read(), 0);
-        for (from, to) in (0..self.size.pow(2)).map(|pair| (pair / self.size, pair % self.size)) {
-            let (sent, expected) = (length(from, to), length(to, self.size + from));
-            if sent != expected {
-                let [sent, expected] = [sent, expected].map(|bytes| bytes / it.element.width());
-                return Err(Error::Mismatch(format!(
-                    "in all_to_all, rank {from} sends {sent} elements to rank {to}, which expects {expected}"
-                )));
-            }
-            longest = longest.max(sent);
-        }
-        Ok(longest)
+        longest_agreed(it, self.size, |rank, at| {
+            self.incoming(rank, 0).cast::<usize>().add(at).read()
+        })
     }
 }

@@ -1,14 +1,20 @@
 //! The layout of a group's memory. Its pages are taken only as they are used.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
+use accelkit_os::futex;
 use accelkit_os::memory::Shared;
 
-use crate::operation::Signature;
+use crate::operation::SharedSignature;
 
 /// On one host.
 pub const MAX_RANKS: usize = 256;
+
+pub(crate) const FAILURE_BYTES: usize = 64 << 10;
+/// The refusals that a pipe keeps until its sender has read them.
+const REFUSALS: usize = 8;
 
 const PAGE: usize = 4096;
 /// Two slots and the data that passes through them stay in a core's own cache.
@@ -23,6 +29,16 @@ pub(crate) struct Waker {
     pub rings: AtomicU32,
 }
 
+impl Waker {
+    /// Whatever the sleepers wait for must have been stored already.
+    pub fn ring_if(&self, is_due: impl FnOnce() -> bool) {
+        if self.sleepers.load(SeqCst) > 0 && is_due() {
+            self.rings.fetch_add(1, SeqCst);
+            futex::wake_all(&self.rings);
+        }
+    }
+}
+
 #[derive(Debug)]
 #[repr(C, align(128))]
 pub(crate) struct Seat {
@@ -33,6 +49,11 @@ pub(crate) struct Seat {
     pub has_left: AtomicU32,
     /// One more than the kind of call in which it sleeps.
     pub sleeps_in: AtomicU32,
+    /// The collectives that it has begun.
+    pub entered: AtomicU64,
+    pub last_call: SharedSignature,
+    /// When that call ended, by the host's clock, or 0.
+    pub ended_at: AtomicU64,
 }
 
 #[derive(Debug)]
@@ -40,11 +61,11 @@ pub(crate) struct Seat {
 pub(crate) struct Common {
     /// For the end of a round.
     pub waker: Waker,
-    /// The kind of the first failure. `culprits` is written before it, by whoever won `claim`.
-    pub failure: AtomicU32,
+    /// The length of the first failure, which whoever won `claim` has written before it.
+    pub failure_bytes: AtomicU32,
     pub claim: AtomicU32,
-    pub culprits: [AtomicU64; MAX_RANKS / 64],
     pub seats: [Seat; MAX_RANKS],
+    pub failure: [AtomicU8; FAILURE_BYTES],
 }
 
 #[derive(Debug)]
@@ -52,7 +73,7 @@ pub(crate) struct Common {
 pub(crate) struct SlotHead {
     /// The round whose data it holds, from 1.
     pub round: AtomicU64,
-    pub signature: [AtomicU64; size_of::<Signature>() / 8],
+    pub signature: SharedSignature,
 }
 
 #[derive(Debug)]
@@ -65,6 +86,11 @@ pub(crate) struct Counter(pub AtomicU64);
 pub(crate) struct PipeHead {
     pub written: Counter,
     pub read: Counter,
+    /// The furthest message that a receive has matched.
+    pub answered: Counter,
+    /// Messages that did not fit, or 0, with what was sent and what was expected.
+    pub refused: [AtomicU64; REFUSALS],
+    pub misfits: [[SharedSignature; 2]; REFUSALS],
 }
 
 #[derive(Debug)]

@@ -31,15 +31,11 @@ fn operation<T: Value>(
     inputs: &[impl AsRef<[T]>],
     outputs: &mut [impl AsMut<[T]>],
 ) -> Operation {
-    let buffer = |it: *const [T]| Buffer {
-        address: it.expose_provenance(),
-        bytes: it.len() * size_of::<T>(),
-    };
     Operation {
-        call,
         element: Element::new(T::NAME, size_of::<T>() as u32),
-        inputs: inputs.iter().map(|it| buffer(it.as_ref())).collect(),
-        outputs: outputs.iter_mut().map(|it| buffer(std::ptr::from_mut(it.as_mut()))).collect(),
+        inputs: inputs.iter().map(|it| Buffer::of(it.as_ref())).collect(),
+        outputs: outputs.iter_mut().map(|it| Buffer::of_mut(it.as_mut())).collect(),
+        ..Operation::bare(call)
     }
 }
 
@@ -66,7 +62,7 @@ impl ProcessGroup {
         outputs: &mut [&mut [T]],
     ) -> Result<usize, Error> {
         // SAFETY: the slices are borrowed until it returns.
-        unsafe { self.run_raw(operation(call, inputs, outputs), &|| false) }
+        unsafe { self.run_raw(operation(call, inputs, outputs), None, &|| false) }
     }
 
     pub fn start<T: Value>(
@@ -78,7 +74,7 @@ impl ProcessGroup {
         let operation = operation(call, &inputs, &mut outputs);
         let outputs = Arc::new(Mutex::new(outputs));
         // SAFETY: the operation keeps the vectors alive, and `Pending` gives them back only at its end.
-        let work = unsafe { self.start_raw(operation, (inputs, outputs.clone())) }?;
+        let work = unsafe { self.start_raw(operation, None, (inputs, outputs.clone())) }?;
         Ok(Pending { work, outputs })
     }
 
@@ -88,6 +84,6 @@ impl ProcessGroup {
 
     pub fn barrier(&self) -> Result<(), Error> {
         // SAFETY: it has no buffers.
-        unsafe { self.run_raw(Operation::bare(Call::Barrier), &|| false) }.map(drop)
+        unsafe { self.run_raw(Operation::bare(Call::Barrier), None, &|| false) }.map(drop)
     }
 }

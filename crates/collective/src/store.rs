@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::Error;
 
-pub trait Store {
+pub trait Store: Send + Sync {
     fn set(&self, key: &str, value: &[u8]) -> Result<(), Error>;
     /// Does not wait.
     fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Error>;

@@ -20,6 +20,22 @@ pub(crate) fn leave() {
     ACTIVE.fetch_sub(1, SeqCst);
 }
 
+/// Counts a thread's operation as running, if it is urgent, until this is dropped.
+pub(crate) struct Scope(bool);
+
+impl Scope {
+    pub fn new(is_urgent: bool) -> Self {
+        is_urgent.then(enter);
+        Self(is_urgent)
+    }
+}
+
+impl Drop for Scope {
+    fn drop(&mut self) {
+        self.0.then(leave);
+    }
+}
+
 pub(crate) fn is_wanted() -> bool {
     ACTIVE.load(SeqCst) > 0
 }

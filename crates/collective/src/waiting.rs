@@ -3,34 +3,19 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use accelkit_os::{ProcessId, futex, yield_briefly};
+use accelkit_os::{futex, yield_briefly};
 
-use crate::operation::KINDS;
-use crate::segment::{Segment, Waker};
-use crate::{Error, Interrupt, urgency};
+use crate::rank::{Rank, lateness};
+use crate::segment::Waker;
+use crate::{Error, Interrupt, Operation, urgency};
 
 const SPINS: usize = 100;
 /// Yielding costs little more than spinning, and lets a rank on the same core run.
 const YIELDING: Duration = Duration::from_micros(300);
 /// An urgent rank keeps its core at first, since bulk work would take it.
 const HOLDING: Duration = Duration::from_micros(30);
-const TICK: Duration = Duration::from_millis(50);
-
-const DIED: u32 = 1;
-const LEFT: u32 = 2;
-const LATE: u32 = 3;
-
-/// One rank's hold on a group.
-#[derive(Debug)]
-pub(crate) struct Rank {
-    pub segment: Segment,
-    pub rank: usize,
-    pub processes: Vec<ProcessId>,
-    pub timeout: Duration,
-    pub is_urgent: bool,
-    /// There are more ranks than cores.
-    pub is_crowded: bool,
-}
+/// How often a sleeper looks for deaths and interruptions.
+pub(crate) const TICK: Duration = Duration::from_millis(50);
 
 /// A rank in one operation.
 #[derive(Clone, Copy)]
@@ -38,59 +23,22 @@ pub(crate) struct Waiter<'a> {
     pub own: &'a Rank,
     pub kind: u8,
     pub interrupt: Interrupt<'a>,
+    /// The call's own, in place of the group's.
+    limit: Option<Duration>,
+    /// Given beyond the timeout to a rank that runs, and is itself waiting.
+    pub grace: Duration,
 }
 
-impl Waker {
-    /// Whatever the sleepers wait for must have been stored already.
-    pub fn ring_if(&self, is_due: impl FnOnce() -> bool) {
-        if self.sleepers.load(SeqCst) > 0 && is_due() {
-            self.rings.fetch_add(1, SeqCst);
-            futex::wake_all(&self.rings);
-        }
-    }
-}
-
-impl Rank {
-    /// The failure that has broken the group, whichever rank found it.
-    pub fn check(&self) -> Result<(), Error> {
-        let common = self.segment.common();
-        let is_culprit = |&it: &usize| common.culprits[it / 64].load(SeqCst) >> (it % 64) & 1 == 1;
-        let ranks = || (0..self.segment.size()).filter(is_culprit).collect();
-        match common.failure.load(SeqCst) {
-            0 if common.seats[self.rank].has_left.load(SeqCst) == 0 => Ok(()),
-            0 => Err(Error::Left(vec![self.rank])),
-            DIED => Err(Error::Died(ranks())),
-            LEFT => Err(Error::Left(ranks())),
-            _ => Err(Error::Timeout { ranks: ranks(), what: "within a rank's timeout".to_owned() }),
-        }
+impl<'a> Waiter<'a> {
+    #[inline]
+    pub fn new(own: &'a Rank, it: &Operation, interrupt: Interrupt<'a>) -> Self {
+        Self { own, kind: it.call.parts().0, interrupt, limit: it.timeout, grace: Duration::ZERO }
     }
 
-    fn wake_everyone(&self) {
-        let common = self.segment.common();
-        let seats = common.seats[..self.segment.size()].iter().map(|it| &it.waker);
-        seats.chain([&common.waker]).for_each(|waker| waker.ring_if(|| true));
+    pub fn timeout(&self) -> Duration {
+        self.limit.unwrap_or_else(|| self.own.timeout())
     }
 
-    /// Only the first failure is told, since the others follow from it.
-    fn announce(&self, failure: u32, ranks: &[usize]) {
-        let common = self.segment.common();
-        if common.claim.swap(1, SeqCst) == 0 {
-            ranks
-                .iter()
-                .for_each(|it| _ = common.culprits[it / 64].fetch_or(1 << (it % 64), SeqCst));
-            common.failure.store(failure, SeqCst);
-            self.wake_everyone();
-        }
-    }
-
-    /// What it has posted can still be read.
-    pub fn leave(&self) {
-        self.segment.common().seats[self.rank].has_left.store(1, SeqCst);
-        self.wake_everyone();
-    }
-}
-
-impl Waiter<'_> {
     /// Called between chunks.
     pub fn pace(&self) {
         if !self.own.is_urgent {
@@ -107,25 +55,8 @@ impl Waiter<'_> {
         is_ready: impl Fn() -> bool,
         (absent, needs_all): (impl Fn() -> Vec<usize>, bool),
     ) -> Result<(), Error> {
-        for _ in 0..if self.own.is_crowded { 1 } else { SPINS } {
-            if is_ready() {
-                return Ok(());
-            }
-            std::hint::spin_loop();
-        }
-        let start = Instant::now();
-        while start.elapsed() < YIELDING && (self.own.is_urgent || !urgency::is_wanted()) {
-            // Without yielding, it is still worth waiting for about a chunk's time.
-            let may_hold = !self.own.is_crowded && start.elapsed() < HOLDING;
-            let has_yielded = !(may_hold && self.own.is_urgent) && yield_briefly();
-            if !has_yielded && !may_hold {
-                break;
-            }
-            if is_ready() {
-                return Ok(());
-            }
-        }
-        let seat = &self.own.segment.common().seats[self.own.rank];
+        let Some(start) = spin(self.own, &is_ready, YIELDING) else { return Ok(()) };
+        let seat = self.own.own_seat();
         self.own.is_urgent.then(urgency::leave);
         seat.sleeps_in.store(u32::from(self.kind) + 1, SeqCst);
         waker.sleepers.fetch_add(1, SeqCst);
@@ -136,6 +67,15 @@ impl Waiter<'_> {
         outcome
     }
 
+    /// Breaks the group if the caller has been interrupted.
+    pub fn check_interrupt(&self) -> Result<(), Error> {
+        if (self.interrupt)() {
+            self.own.announce(Error::Left(vec![self.own.rank]));
+            return Err(Error::Interrupted);
+        }
+        Ok(())
+    }
+
     fn sleep(
         &self,
         waker: &Waker,
@@ -144,56 +84,73 @@ impl Waiter<'_> {
         start: Instant,
     ) -> Result<(), Error> {
         let (own, mut checked) = (self.own, start);
-        let seats = &own.segment.common().seats;
         loop {
-            let rings = waker.rings.load(SeqCst);
+            let (rings, is_due) = (waker.rings.load(SeqCst), checked.elapsed() >= TICK);
             // A rank may post and then go, so its going is read first.
-            let (failure, missing) = (own.check(), absent());
-            let those = |test: &dyn Fn(usize) -> bool| -> Vec<usize> {
-                missing.iter().copied().filter(|&it| test(it)).collect()
-            };
-            let is_due = checked.elapsed() >= TICK;
-            let mut left = those(&|it| seats[it].has_left.load(SeqCst) != 0);
-            let mut dead =
-                those(&|it| is_due && !left.contains(&it) && own.processes[it].has_ended());
+            let (failure, fate) = (own.check(), |rank| Some((rank, own.fate(rank, is_due)?)));
+            let mut gone = Vec::from_iter(absent().into_iter().filter_map(fate));
             let still = absent();
             if is_ready() {
                 return Ok(());
             }
             failure?;
-            [&mut left, &mut dead]
-                .into_iter()
-                .for_each(|it| it.retain(|rank| still.contains(rank)));
-            if left.len() + dead.len() >= if needs_all { 1 } else { still.len().max(1) } {
-                let (failure, ranks) = if dead.is_empty() { (LEFT, &left) } else { (DIED, &dead) };
-                own.announce(failure, ranks);
-                own.check()?;
-                return Err(if dead.is_empty() { Error::Left(left) } else { Error::Died(dead) });
+            gone.retain(|(rank, _)| still.contains(rank));
+            if gone.len() >= if needs_all { 1 } else { still.len().max(1) } {
+                return Err(own.announce(own.loss(&gone)));
             }
-            if start.elapsed() >= own.timeout {
-                let error = self.timeout(still);
-                own.announce(LATE, error.ranks());
-                return Err(error);
+            let timeout = self.timeout();
+            if let Some(over) = start.elapsed().checked_sub(timeout)
+                && (over >= self.grace || still.iter().any(|&it| own.is_stopped(it)))
+            {
+                let late = Vec::from_iter(still.into_iter().map(|it| own.progress(it)));
+                return Err(own.announce(lateness(&late, self.kind, timeout)));
             }
             if is_due {
                 checked = Instant::now();
-                if (self.interrupt)() {
-                    own.announce(LEFT, &[own.rank]);
-                    return Err(Error::Interrupted);
-                }
+                self.check_interrupt()?;
             }
-            futex::sleep(&waker.rings, rings, Some(TICK.min(own.timeout)));
+            let left = timeout.checked_sub(start.elapsed()).unwrap_or(TICK);
+            futex::sleep(&waker.rings, rings, Some(TICK.min(left)));
         }
     }
+}
 
-    fn timeout(&self, ranks: Vec<usize>) -> Error {
-        let seats = &self.own.segment.common().seats;
-        let doing = |&rank: &usize| {
-            let kind = KINDS.get(seats[rank].sleeps_in.load(SeqCst).checked_sub(1)? as usize)?;
-            Some(format!("; rank {rank} is waiting in {kind}"))
-        };
-        let (kind, time) = (KINDS[usize::from(self.kind)], self.own.timeout);
-        let others: String = ranks.iter().filter_map(doing).take(4).collect();
-        Error::Timeout { ranks, what: format!("at {kind} within {time:?}{others}") }
+/// `None` once it is ready. Otherwise it gives up, and says since when it has been waiting.
+#[inline]
+fn spin(own: &Rank, is_ready: &impl Fn() -> bool, longest: Duration) -> Option<Instant> {
+    for _ in 0..if own.is_crowded { 1 } else { SPINS } {
+        if is_ready() {
+            return None;
+        }
+        std::hint::spin_loop();
     }
+    let start = Instant::now();
+    while start.elapsed() < longest && (own.is_urgent || !urgency::is_wanted()) {
+        // Without yielding, it is still worth waiting for about a chunk's time.
+        let may_hold = !own.is_crowded && start.elapsed() < HOLDING;
+        let has_yielded = !(may_hold && own.is_urgent) && yield_briefly();
+        if !has_yielded && !may_hold {
+            break;
+        }
+        if is_ready() {
+            return None;
+        }
+    }
+    Some(start)
+}
+
+/// Waits on this rank's own waker for at most this long, and says whether it is ready.
+pub(crate) fn wait_briefly(own: &Rank, is_ready: impl Fn() -> bool, time: Duration) -> bool {
+    let Some(start) = spin(own, &is_ready, YIELDING.min(time)) else { return true };
+    let waker = &own.own_seat().waker;
+    waker.sleepers.fetch_add(1, SeqCst);
+    let has_come = loop {
+        let (rings, left) = (waker.rings.load(SeqCst), time.saturating_sub(start.elapsed()));
+        if is_ready() || left.is_zero() {
+            break is_ready();
+        }
+        futex::sleep(&waker.rings, rings, Some(left));
+    };
+    waker.sleepers.fetch_sub(1, SeqCst);
+    has_come
 }

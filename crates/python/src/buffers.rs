@@ -89,7 +89,7 @@ pub fn with_buffer<T>(
     work: impl FnOnce(Buffer, (&'static str, Element)) -> T,
 ) -> Option<T> {
     let lend = |start: *mut c_void, bytes: isize, format: &[u8], width: isize| {
-        let buffer = Buffer { address: start.expose_provenance(), bytes: bytes as usize };
+        let buffer = Buffer::host(start.expose_provenance(), bytes as usize);
         let name = name(format, width).filter(|_| buffer.address.is_multiple_of(width as usize))?;
         Some(work(buffer, (name, Element::new(name, width as u32))))
     };

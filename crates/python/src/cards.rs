@@ -63,7 +63,7 @@ impl Mark {
 pub struct Card {
     pub(crate) card: Arc<gpu::Card>,
     #[pyo3(get)]
-    device: (i32, i32),
+    pub(crate) device: (i32, i32),
     #[pyo3(get)]
     name: String,
 }

@@ -2,18 +2,21 @@
 
 use std::cell::Cell;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use accelkit_collective::{
-    self as collective, Buffer, Call, Element, Error, Interrupt, Operation, Options, ProcessGroup,
-    Reduction, Store, VendorLibrary,
+    self as collective, Buffer, Call, Carrier, Element, Error, Interrupt, Libraries, Operation,
+    Options, ProcessGroup, Reduction, Stage, Store, VendorLibrary,
 };
 use accelkit_model::Logged;
 use accelkit_tensor::dlpack::CUDA;
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::buffers::with_buffer;
+use crate::callbacks::{ForeignNetwork, ForeignStage, ForeignStore};
 use crate::calls::duration;
 use crate::cards::Card;
 use crate::log;
@@ -25,9 +28,11 @@ fn exception(py: Python<'_>, error: &Error) -> PyErr {
         Error::Invalid(_) => ("usage", "See the call's documentation."),
         Error::Mismatch(_) => ("mismatch", "All ranks must make the same calls in the same order."),
         Error::Died(_) => ("rank-died", ANEW),
-        Error::Left(_) | Error::Interrupted => ("rank-left", ANEW),
+        Error::Left(_) => ("rank-left", ANEW),
+        Error::Interrupted => return PyKeyboardInterrupt::new_err(()),
+        Error::HostLost { .. } => ("host-lost", ANEW),
         Error::Timeout { .. } => ("timeout", "See what they are doing, or raise the timeout."),
-        Error::Elsewhere(_) => ("other-host", "Use the torch backend, which reaches other hosts."),
+        Error::Elsewhere(_) => ("other-host", "Install torch on every host."),
         Error::System(_) => ("system", "Mend that, and form the group again."),
     };
     let class = if code == "usage" { "RequestError" } else { "CollectiveError" };
@@ -39,7 +44,7 @@ fn exception(py: Python<'_>, error: &Error) -> PyErr {
 /// Waits without the GIL. What a signal handler raises ends the wait, and is passed on.
 fn interruptible<T: Send>(
     py: Python<'_>,
-    work: impl FnOnce(Interrupt<'_>, &Cell<Option<PyErr>>) -> Result<T, Error> + Send,
+    work: impl FnOnce(Interrupt<'_>) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
     let (outcome, raised) = py.detach(|| {
         let raised = Cell::new(None);
@@ -47,38 +52,9 @@ fn interruptible<T: Send>(
             let error = Python::try_attach(|py| py.check_signals().err()).flatten();
             error.map(|error| raised.set(Some(error))).is_some()
         };
-        (work(&interrupt, &raised), raised.into_inner())
+        (work(&interrupt), raised.into_inner())
     });
     outcome.map_err(|error| raised.unwrap_or_else(|| exception(py, &error)))
-}
-
-/// One with the methods of torch's.
-struct ForeignStore<'a>(&'a Py<PyAny>, &'a Cell<Option<PyErr>>);
-
-impl ForeignStore<'_> {
-    fn ask<T>(&self, call: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> Result<T, Error> {
-        Python::attach(|py| call(self.0.bind(py))).map_err(|error| {
-            self.1.set(Some(error));
-            Error::Interrupted
-        })
-    }
-}
-
-impl Store for ForeignStore<'_> {
-    fn set(&self, key: &str, value: &[u8]) -> Result<(), Error> {
-        self.ask(|it| it.call_method1("set", (key, PyBytes::new(it.py(), value))).map(drop))
-    }
-
-    fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Error> {
-        self.ask(|it| {
-            let is_there = it.call_method1("check", (vec![key],))?.is_truthy()?;
-            is_there.then(|| it.call_method1("get", (key,))?.extract()).transpose()
-        })
-    }
-
-    fn add(&self, key: &str, amount: i64) -> Result<i64, Error> {
-        self.ask(|it| it.call_method1("add", (key, amount))?.extract())
-    }
 }
 
 #[pyclass(frozen)]
@@ -96,16 +72,20 @@ impl FileStore {
     }
 
     fn set(&self, py: Python<'_>, key: &str, value: &[u8]) -> PyResult<()> {
-        interruptible(py, |_, _| self.0.set(key, value))
+        interruptible(py, |_| self.0.set(key, value))
     }
 
     fn get(&self, py: Python<'_>, key: &str) -> PyResult<Option<Vec<u8>>> {
-        interruptible(py, |_, _| self.0.get(key))
+        interruptible(py, |_| self.0.get(key))
     }
 
     fn add(&self, py: Python<'_>, key: &str, amount: i64) -> PyResult<i64> {
-        interruptible(py, |_, _| self.0.add(key, amount))
+        interruptible(py, |_| self.0.add(key, amount))
     }
+}
+
+fn limit(seconds: f64) -> Duration {
+    duration(seconds.min(1e9))
 }
 
 #[pyclass(frozen)]
@@ -122,12 +102,17 @@ impl Roster {
         place: (usize, usize),
         seconds: f64,
     ) -> PyResult<Self> {
-        let timeout = duration(seconds.min(1e9));
-        interruptible(py, |interrupt, raised| {
-            let store = ForeignStore(&store, raised);
+        let (timeout, store) = (limit(seconds), ForeignStore::new(store));
+        interruptible(py, |interrupt| {
             collective::Roster::gather(&store, (name, note), place, timeout, interrupt)
         })
         .map(|it| Self(it, timeout))
+        .map_err(|error| store.cause_of(error))
+    }
+
+    #[getter]
+    fn prefix(&self) -> &str {
+        self.0.prefix()
     }
 
     /// Each rank's host and note.
@@ -141,6 +126,18 @@ pub fn wants_high_priority(is_asked: bool) -> bool {
     Options { is_high_priority_stream: is_asked, ..Options::default() }.wants_high_priority()
 }
 
+fn library_of(gpu_kind: i32) -> VendorLibrary {
+    if gpu_kind == CUDA { VendorLibrary::Nccl } else { VendorLibrary::Rccl }
+}
+
+/// The name of the card's library for collectives, if that can be loaded.
+#[pyfunction]
+pub fn vendor_library(py: Python<'_>, card: &Card) -> Option<&'static str> {
+    let (library, card) = (library_of(card.device.0), &card.card);
+    py.detach(|| library.load(card).logged())?;
+    Some(if library == VendorLibrary::Nccl { "nccl" } else { "rccl" })
+}
+
 #[pyclass(frozen)]
 pub struct Work(collective::Work);
 
@@ -148,20 +145,25 @@ pub struct Work(collective::Work);
 impl Work {
     /// The peer of a receive, or `None` if it has not ended within this time.
     fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<usize>> {
-        let outcome = interruptible(py, |_, _| self.0.wait_for(duration(seconds)).transpose());
+        let outcome = interruptible(py, |_| self.0.wait_for(duration(seconds)).transpose());
         log::hand_over(py).and(outcome)
     }
 }
 
-/// The call's name, its reduction, its root or peer, and its tag.
-type Asked = (String, String, Option<usize>, i32);
+/// The call's name, its reduction, its root or peer, its tag, and its timeout.
+type Asked = (PyBackedStr, PyBackedStr, Option<usize>, i32, Option<f64>);
+/// The inputs and the outputs, each as an address, a length, and the stage that the address is of.
+type Ranges<'py> = (Vec<Range<'py>>, Vec<Range<'py>>);
+type Range<'py> = (usize, usize, Option<Bound<'py, PyAny>>);
+/// The store, and either a network or the kind of the leaders' GPUs with this rank's card.
+type Between<'py> = (Py<PyAny>, Option<Py<PyAny>>, Option<i32>, Option<Bound<'py, Card>>);
 
 fn reduction(name: &str) -> Option<Reduction> {
     Reduction::ALL.iter().find(|it| it.1 == name).map(|it| it.0)
 }
 
-fn operation(asked: Asked, element: (String, u32), buffers: [Vec<(usize, usize)>; 2]) -> Operation {
-    let (kind, how, peer, tag) = asked;
+fn operation(asked: Asked, element: (PyBackedStr, u32), buffers: Ranges<'_>) -> Operation {
+    let (kind, how, peer, tag, seconds) = asked;
     let (how, root) = (reduction(&how).unwrap_or(Reduction::Sum), peer.unwrap_or(usize::MAX));
     let call = match &*kind {
         "all_reduce" => Call::AllReduce(how),
@@ -177,12 +179,24 @@ fn operation(asked: Asked, element: (String, u32), buffers: [Vec<(usize, usize)>
         "recv" => Call::Receive { from: peer, tag },
         _ => Call::Refused,
     };
-    let [inputs, outputs] = buffers
-        .map(|list| list.into_iter().map(|(address, bytes)| Buffer { address, bytes }).collect());
-    Operation { call, element: Element::new(&element.0, element.1), inputs, outputs }
+    let mut stages = Vec::<Arc<dyn Stage>>::new();
+    let mut buffer = |(address, bytes, stage): Range<'_>| {
+        let stage = stage.map(|it| {
+            stages.push(match it.cast::<Card>() {
+                Ok(card) => card.get().card.clone(),
+                Err(_) => Arc::new(ForeignStage(it.unbind())),
+            });
+            stages.len() as u32 - 1
+        });
+        Buffer { address, bytes, stage }
+    };
+    let [inputs, outputs] =
+        [buffers.0, buffers.1].map(|it| it.into_iter().map(&mut buffer).collect());
+    let (element, timeout) = (Element::new(&element.0, element.1), seconds.map(limit));
+    Operation { call, element, inputs, outputs, stages, timeout }
 }
 
-#[pyclass(frozen)]
+#[pyclass(frozen, weakref)]
 pub struct Group(ProcessGroup);
 
 #[allow(unsafe_code)]
@@ -195,16 +209,31 @@ impl Group {
         roster: &Roster,
         is_high_priority_stream: bool,
         gpu_kind: Option<i32>,
+        between_hosts: Option<Between<'_>>,
     ) -> PyResult<Self> {
         let options = Options { is_high_priority_stream, timeout: roster.1 };
-        let library = |kind| if kind == CUDA { VendorLibrary::Nccl } else { VendorLibrary::Rccl };
-        if gpu_kind.is_some() {
+        if gpu_kind.is_some() || between_hosts.is_some() {
             log::start_if_wanted(py)?.logged();
         }
-        interruptible(py, |interrupt, _| {
-            ProcessGroup::form_on_gpus(&roster.0, options, gpu_kind.map(library), interrupt)
-        })
-        .map(Self)
+        let between_hosts = between_hosts.and_then(|(store, network, kind, card)| {
+            let carrier = match network {
+                Some(network) => Carrier::Network(Arc::new(ForeignNetwork(network))),
+                None => Carrier::Vendor(library_of(kind?), card.map(|it| it.get().card.clone())),
+            };
+            Some((carrier, Arc::new(ForeignStore::new(store)) as Arc<dyn Store>))
+        });
+        let libraries = Libraries { for_gpus: gpu_kind.map(library_of), between_hosts };
+        interruptible(py, |interrupt| ProcessGroup::form(&roster.0, options, libraries, interrupt))
+            .map(Self)
+    }
+
+    #[getter]
+    fn collectives(&self) -> u64 {
+        self.0.collectives()
+    }
+
+    fn set_timeout(&self, seconds: f64) {
+        self.0.set_timeout(limit(seconds));
     }
 
     #[getter]
@@ -222,13 +251,12 @@ impl Group {
         let Some(how) = how.extract().ok().and_then(reduction) else { return Ok(false) };
         let outcome = with_buffer(array, true, |buffer, (_, element)| {
             let it = Operation {
-                call: Call::AllReduce(how),
                 element,
-                inputs: vec![],
                 outputs: vec![buffer],
+                ..Operation::bare(Call::AllReduce(how))
             };
             // SAFETY: the buffer is held until this returns.
-            interruptible(array.py(), |interrupt, _| unsafe { self.0.run_raw(it, interrupt) })
+            interruptible(array.py(), |interrupt| unsafe { self.0.run_raw(it, None, interrupt) })
         });
         outcome.transpose().map(|done| done.is_some())
     }
@@ -241,18 +269,13 @@ impl Group {
         &self,
         py: Python<'_>,
         asked: Asked,
-        element: (String, u32),
-        buffers: [Vec<(usize, usize)>; 2],
+        element: (PyBackedStr, u32),
+        buffers: Ranges<'_>,
         card: Option<&Card>,
     ) -> PyResult<usize> {
-        let it = operation(asked, element, buffers);
-        let Some(card) = card.map(|it| it.card.clone()) else {
-            // SAFETY: as the caller promises.
-            return interruptible(py, |interrupt, _| unsafe { self.0.run_raw(it, interrupt) });
-        };
+        let (it, card) = (operation(asked, element, buffers), card.map(|it| it.card.clone()));
         // SAFETY: as the caller promises.
-        let outcome =
-            interruptible(py, |interrupt, _| unsafe { self.0.run_on_gpu(it, card, interrupt) });
+        let outcome = interruptible(py, |interrupt| unsafe { self.0.run_raw(it, card, interrupt) });
         log::hand_over(py).and(outcome)
     }
 
@@ -262,19 +285,17 @@ impl Group {
         &self,
         py: Python<'_>,
         asked: Asked,
-        element: (String, u32),
-        buffers: [Vec<(usize, usize)>; 2],
+        element: (PyBackedStr, u32),
+        buffers: Ranges<'_>,
         card: Option<&Card>,
         owner: Py<PyAny>,
     ) -> PyResult<Work> {
-        let it = operation(asked, element, buffers);
+        let (it, card) = (operation(asked, element, buffers), card.map(|it| it.card.clone()));
         // SAFETY: as the caller promises.
-        let started = unsafe {
-            match card {
-                Some(on) => self.0.start_on_gpu(it, on.card.clone(), owner),
-                None => self.0.start_raw(it, owner),
-            }
-        };
+        let start = |it| unsafe { self.0.start_raw(it, card, owner) };
+        // A message may be copied at once, or wait for a lock whose holder needs the interpreter.
+        let is_message = matches!(it.call, Call::Send { .. } | Call::Receive { .. });
+        let started = if is_message { py.detach(|| start(it)) } else { start(it) };
         started.map(Work).map_err(|error| exception(py, &error))
     }
 
@@ -282,7 +303,19 @@ impl Group {
         self.0.refuse();
     }
 
-    fn close(&self) {
-        self.0.close();
+    fn drain(&self, py: Python<'_>) -> PyResult<()> {
+        interruptible(py, |interrupt| self.0.drain(interrupt))
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.0.close());
+        log::hand_over(py)
+    }
+}
+
+impl Drop for Group {
+    /// Closing waits for threads that need the interpreter.
+    fn drop(&mut self) {
+        Python::try_attach(|py| py.detach(|| self.0.close()));
     }
 }

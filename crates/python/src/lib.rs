@@ -7,6 +7,7 @@
 mod arguments;
 mod bridge;
 mod buffers;
+mod callbacks;
 mod calls;
 mod capsules;
 mod cards;
@@ -31,6 +32,8 @@ mod _native {
     #[pymodule_export]
     use super::buffers::plain_buffer;
     #[pymodule_export]
+    use super::callbacks::{bar_callbacks, forget_callbacks};
+    #[pymodule_export]
     use super::calls::{Client, Request, Server, Ticket, Waker, wait};
     #[pymodule_export]
     use super::capsules::{Lent, lend};
@@ -44,7 +47,7 @@ mod _native {
         startup_variables, test_machine, vendors,
     };
     #[pymodule_export]
-    use super::groups::{FileStore, Group, Roster, Work, wants_high_priority};
+    use super::groups::{FileStore, Group, Roster, Work, vendor_library, wants_high_priority};
     #[pymodule_export]
     use super::meter::{Meter, check_output, own_peak_bytes, save_test_run};
     #[pymodule_export]

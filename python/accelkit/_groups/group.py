@@ -1,26 +1,30 @@
-"""Collectives between the processes of one host, on any mix of devices."""
+"""Collectives between processes, on any mix of devices and hosts."""
 
+import atexit
 import os
 import sys
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from accelkit import _native
 from accelkit._errors import RequestError
-from accelkit._groups.operands import Operand, Stager, is_on, lend, span, wrong
+from accelkit._groups.carriers import choose_carrier
+from accelkit._groups.operands import Stager, is_on, lend, wrong
 from accelkit._groups.work import Work, seconds_of
+
+Timeout = float | timedelta | None
 
 DEFAULT_SECONDS = 1800.0
 _REDUCTIONS = ("sum", "product", "min", "max", "average", "and", "or", "xor")
 _ALIASES = {"prod": "product", "avg": "average", "mean": "average"}
 _ALIASES |= {"band": "and", "bor": "or", "bxor": "xor"}
-_IN_PLACE = ("all_reduce", "reduce")
 
 
-def _reduction(op: object) -> str:
+def reduction_of(op: object) -> str:
     """A name, or one of torch's `ReduceOp`s."""
     name = str(op if isinstance(op, str) else getattr(getattr(op, "op", op), "name", op)).lower()
     if (name := _ALIASES.get(name, name)) not in _REDUCTIONS:
@@ -39,22 +43,26 @@ def own_gpu() -> tuple[str, int] | None:
     return (vendor, ordinal) if vendor in ("nvidia", "amd", "intel") else None
 
 
-def _library_gpu(notes: Sequence[str]) -> tuple[int, int] | None:
-    """This rank's GPU by DLPack's numbers, if each rank has its own, and one library serves all."""
-    gpu = own_gpu()
-    if not gpu or gpu[0] == "intel" or not 1 < len(notes) == len(set(notes)):
+def _own_card() -> tuple[int, int] | None:
+    """This rank's GPU by DLPack's numbers, if it is NVIDIA's or AMD's."""
+    if not (gpu := own_gpu()) or gpu[0] == "intel":
         return None
     from accelkit._arrays.blocks import KINDS
 
-    return (KINDS[gpu[0]], gpu[1]) if all(it.startswith(f"{gpu[0]}:") for it in notes) else None
+    return KINDS[gpu[0]], gpu[1]
 
 
-class _Unsettled(NamedTuple):
-    """An async operation that will write to these addresses of its arrays."""
+def _library_gpu(ranks: Sequence[tuple[str, str]]) -> tuple[int, int] | None:
+    """This rank's GPU, if each rank has its own, and one library serves all."""
+    if not (gpu := own_gpu()) or not 1 < len(ranks) == len(set(ranks)):
+        return None
+    return _own_card() if all(note.startswith(f"{gpu[0]}:") for _, note in ranks) else None
 
-    work: Work
-    spans: list[tuple[int, int]]
-    is_on_gpu: bool
+
+def _checked_seconds(timeout: object) -> float:
+    if not (isinstance(timeout, int | float | timedelta) and seconds_of(timeout) > 0):
+        raise RequestError("usage", f"the timeout cannot be {timeout!r}", "Pass seconds above 0.")
+    return seconds_of(timeout)
 
 
 def gather_roster(
@@ -67,9 +75,7 @@ def gather_roster(
     if not (isinstance(rank, int) and isinstance(size, int) and 0 <= rank < size <= 2**20):
         remedy = "Count ranks from 0."
         raise RequestError("usage", f"there is no rank {rank!r} among {size!r}", remedy)
-    if not (isinstance(timeout, int | float | timedelta) and seconds_of(timeout) > 0):
-        raise RequestError("usage", f"the timeout cannot be {timeout!r}", "Pass seconds above 0.")
-    return _native.Roster(store, name, note, (rank, size), seconds_of(timeout))
+    return _native.Roster(store, name, note, (rank, size), _checked_seconds(timeout))
 
 
 class ProcessGroup:
@@ -77,6 +83,7 @@ class ProcessGroup:
 
     Arrays are changed in place. Where a call takes one for each rank, a single array may stand for
     them, cut into equal parts. With `async_op=True` a call returns a `Work`, and otherwise None.
+    A call's `timeout` stands in for the group's.
     """
 
     @dataclass
@@ -100,37 +107,53 @@ class ProcessGroup:
         # The options may also be torch's.
         if note and getattr(options, "use_vendor_library", True):
             note = os.environ["ACCELKIT_DEVICE"]
-        self._form(gather_roster(store, name, note, rank, size, timeout), rank, options)
+        self._form(store, gather_roster(store, name, note, rank, size, timeout), rank, options)
 
-    def _form(self, roster: _native.Roster, rank: int, options: Options) -> None:
-        notes = [note for _, note in roster.notes()]
-        self.rank, self.size, self.options = rank, len(notes), options
-        self._has_gpus, self._gpu = any(notes), _library_gpu(notes)
+    @classmethod
+    def _of(
+        cls, store: object, roster: _native.Roster, rank: int, options: Options
+    ) -> "ProcessGroup":
+        (group := cls.__new__(cls))._form(store, roster, rank, options)
+        return group
+
+    def _form(self, store: object, roster: _native.Roster, rank: int, options: Options) -> None:
+        ranks = roster.notes()
+        self.rank, self.size, self.options = rank, len(ranks), options
+        self._has_gpus, self._gpu = any(note for _, note in ranks), _library_gpu(ranks)
         self._stager = Stager(_native.wants_high_priority(bool(options.is_high_priority_stream)))
-        self._group: Any = _native.Group(
-            roster, self._stager.is_urgent, self._gpu[0] if self._gpu else None
-        )
-        self._unsettled: list[_Unsettled] = []
+        self._carrier, between_hosts = None, None
+        if len({host for host, _ in ranks}) > 1:
+            seconds = seconds_of(options.timeout or DEFAULT_SECONDS)
+            card = _own_card() if getattr(options, "use_vendor_library", True) else None
+            carrier = choose_carrier(store, roster, (rank, self.size), seconds, self._stager, card)
+            self._carrier, between_hosts = carrier.name, (store, *carrier[1:])
+            # Two communicators that work on one GPU at once can deadlock.
+            self._gpu = self._gpu if carrier.network else None
+        kind = self._gpu[0] if self._gpu else None
+        self._group: Any = _native.Group(roster, self._stager.is_urgent, kind, between_hosts)
         _groups.add(self)
+        if between_hosts:
+            _between_hosts.add(self._group)
 
     @property
-    def transport(self) -> Literal["shared-memory", "staged", "nccl", "rccl"]:
-        """NCCL or RCCL starts with the first collective in which all ranks pass GPU arrays."""
+    def transport(self) -> Literal["shared-memory", "staged", "nccl", "rccl", "gloo"]:
+        """NCCL or RCCL starts with the first collective in which all ranks pass GPU arrays.
+
+        Until then, a group that spans hosts gives the library that joins those.
+        """
         if self._gpu and self._group.uses_vendor_library:
             from accelkit._arrays.blocks import KINDS
 
             return "nccl" if self._gpu[0] == KINDS["nvidia"] else "rccl"
-        return "staged" if self._has_gpus else "shared-memory"
+        return self._carrier or ("staged" if self._has_gpus else "shared-memory")
 
     @property
     def priority(self) -> Literal["high", "normal"]:
         """What this rank was really given. On a GPU, that is its stream's priority."""
         stager, gpu = self._stager, own_gpu()
         if gpu and stager.is_urgent and not stager.was_granted():
-            if gpu[0] != "intel":
-                from accelkit._arrays.blocks import KINDS
-
-                stager.card((KINDS[gpu[0]], gpu[1]))
+            if card := _own_card():
+                stager.card(card)
             elif "torch" in sys.modules:
                 stager.torch_stream(f"xpu:{gpu[1]}")
         return "high" if stager.is_urgent and all(stager.was_granted()) else "normal"
@@ -142,126 +165,157 @@ class ProcessGroup:
             return self._stager.card(gpu) if all(is_on(gpu, it) for it in arrays) else None
         return None
 
-    def _settle(self, arrays: Sequence[Any], is_on_gpu: bool = False) -> None:
-        """A collective must see the results of earlier ones on the same memory.
+    def set_timeout(self, timeout: float | timedelta) -> None:
+        """It holds for this rank's waits, even those that have begun."""
+        self._group.set_timeout(_checked_seconds(timeout))
 
-        Those that stay on the GPU do so anyway, since they touch it only in their turn.
-        """
-        spans = [span(it) for it in arrays]
-        for entry in list(self._unsettled):
-            work, overlaps = (
-                entry.work,
-                any(a < d and c < b for a, b in spans for c, d in entry.spans),
-            )
-            if overlaps and not (is_on_gpu and entry.is_on_gpu):
-                work._await_end()
-            if work.is_completed() and entry in self._unsettled:
-                self._unsettled.remove(entry)
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        """A collective whose arguments turn out wrong here then fails on the other ranks too."""
+        try:
+            yield
+        except BaseException:
+            self._group.refuse()
+            raise
 
     def _call(
         self,
         kind: str,
-        inputs: Any,
-        outputs: Any,
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
         is_async: bool,
+        timeout: Timeout,
         op: object = "sum",
         peer: int | None = None,
         tag: int = 0,
     ) -> Any:
-        inputs, outputs, take = _listed(inputs), _listed(outputs), self._stager.take
-        # A send must never wait behind a receive, which may itself be waiting for that send.
-        is_collective = kind not in ("send", "recv")
+        is_collective, take = kind not in ("send", "recv"), self._stager.take
         try:
             card = self._card_for([*inputs, *outputs]) if self._gpu and is_collective else None
-            if self._unsettled and is_collective:
-                self._settle([*inputs, *outputs], card is not None)
             if peer is not None and not (isinstance(peer, int) and 0 <= peer < self.size):
                 remedy = f"Choose one from 0 to {self.size - 1}."
                 raise RequestError("usage", f"there is no rank {peer!r}", remedy)
-            asked = (kind, op if op == "sum" else _reduction(op), peer, tag)
-            is_root = kind == "broadcast" and peer == self.rank
-            if card:
-                read, written = ([lend(it, card) for it in side] for side in (inputs, outputs))
-            else:
-                read = [take(it, True, False) for it in inputs]
-                written = [take(it, is_root or kind in _IN_PLACE, not is_root) for it in outputs]
-            operands: list[Operand] = read + written
-            element = operands[0].element if operands else ("", 0)
-            if odd := [it.element[0] for it in operands if it.element != element]:
-                raise wrong(f"{kind} was given both {element[0]} and {odd[0]}")
+            seconds = None if timeout is None else _checked_seconds(timeout)
+            asked = (kind, op if op == "sum" else reduction_of(op), peer, tag, seconds)
+            is_written = kind != "broadcast" or peer != self.rank
+            operands, ranges = [], ([], [])  # type: ignore[var-annotated]
+            for side, arrays in enumerate((inputs, outputs)):
+                for array in arrays:
+                    operand = lend(array, card) if card else take(array, is_written and side > 0)
+                    if operands and operand.element != operands[0].element:
+                        first, other = operands[0].element[0], operand.element[0]
+                        raise wrong(f"{kind} was given both {first} and {other}")
+                    operands.append(operand)
+                    ranges[side].append(operand.range)
         except BaseException:
             if is_collective:
                 self._group.refuse()
             raise
-        buffers = ([it.range for it in read], [it.range for it in written])
+        element = operands[0].element if operands else ("", 0)
         if is_async:
-            started = self._group.start(asked, element, buffers, card, operands)
-            work, pairs = Work(started, operands, self._group), zip(outputs, written, strict=True)
-            late = [span(array) for array, it in pairs if card or it.write_back]
-            if late and is_collective:
-                self._unsettled.append(_Unsettled(work, late, card is not None))
-            return work
-        source = self._group.run(asked, element, buffers, card)
-        if self._unsettled:
-            self._settle(())
-        for operand in written:
-            if operand.write_back:
-                operand.write_back()
+            return Work(self._group.start(asked, element, ranges, card, operands), self._group)
+        source = self._group.run(asked, element, ranges, card)
         return source if kind == "recv" else None
 
-    def all_reduce(self, array: object, op: object = "sum", *, async_op: bool = False) -> Any:
+    def all_reduce(
+        self, array: object, op: object = "sum", *, async_op: bool = False, timeout: Timeout = None
+    ) -> Any:
         """`op` is sum, product, min, max or average; for integers also and, or and xor."""
-        if async_op or self._unsettled or not self._group.all_reduce(array, op):
-            return self._call("all_reduce", None, [array], async_op, op)
+        if async_op or timeout is not None or not self._group.all_reduce(array, op):
+            return self._call("all_reduce", (), [array], async_op, timeout, op)
         return None
 
-    def reduce(self, array: object, dst: int, op: object = "sum", *, async_op: bool = False) -> Any:
+    def reduce(
+        self,
+        array: object,
+        dst: int,
+        op: object = "sum",
+        *,
+        async_op: bool = False,
+        timeout: Timeout = None,
+    ) -> Any:
         """Only the array of `dst` changes."""
-        return self._call("reduce", None, [array], async_op, op, dst)
+        return self._call("reduce", (), [array], async_op, timeout, op, dst)
 
-    def broadcast(self, array: object, src: int, *, async_op: bool = False) -> Any:
-        return self._call("broadcast", None, [array], async_op, peer=src)
+    def broadcast(
+        self, array: object, src: int, *, async_op: bool = False, timeout: Timeout = None
+    ) -> Any:
+        return self._call("broadcast", (), [array], async_op, timeout, peer=src)
 
-    def all_gather(self, outputs: object, array: object, *, async_op: bool = False) -> Any:
-        return self._call("all_gather", [array], outputs, async_op)
+    def all_gather(
+        self, outputs: object, array: object, *, async_op: bool = False, timeout: Timeout = None
+    ) -> Any:
+        return self._call("all_gather", [array], _listed(outputs), async_op, timeout)
 
     def gather(
-        self, array: object, outputs: object = None, dst: int = 0, *, async_op: bool = False
+        self,
+        array: object,
+        outputs: object = None,
+        dst: int = 0,
+        *,
+        async_op: bool = False,
+        timeout: Timeout = None,
     ) -> Any:
         """Only `dst` needs outputs."""
-        return self._call(
-            "gather", [array], outputs if dst == self.rank else None, async_op, peer=dst
-        )
+        wanted = _listed(outputs) if dst == self.rank else ()
+        return self._call("gather", [array], wanted, async_op, timeout, peer=dst)
 
     def scatter(
-        self, array: object, inputs: object = None, src: int = 0, *, async_op: bool = False
+        self,
+        array: object,
+        inputs: object = None,
+        src: int = 0,
+        *,
+        async_op: bool = False,
+        timeout: Timeout = None,
     ) -> Any:
         """Only `src` needs inputs."""
-        return self._call(
-            "scatter", inputs if src == self.rank else None, [array], async_op, peer=src
-        )
+        given = _listed(inputs) if src == self.rank else ()
+        return self._call("scatter", given, [array], async_op, timeout, peer=src)
 
     def reduce_scatter(
-        self, array: object, inputs: object, op: object = "sum", *, async_op: bool = False
+        self,
+        array: object,
+        inputs: object,
+        op: object = "sum",
+        *,
+        async_op: bool = False,
+        timeout: Timeout = None,
     ) -> Any:
-        return self._call("reduce_scatter", inputs, [array], async_op, op)
+        return self._call("reduce_scatter", _listed(inputs), [array], async_op, timeout, op)
 
-    def all_to_all(self, outputs: object, inputs: object, *, async_op: bool = False) -> Any:
+    def all_to_all(
+        self, outputs: object, inputs: object, *, async_op: bool = False, timeout: Timeout = None
+    ) -> Any:
         """As lists, the parts may differ in length."""
-        return self._call("all_to_all", inputs, outputs, async_op)
+        return self._call("all_to_all", _listed(inputs), _listed(outputs), async_op, timeout)
 
-    def send(self, array: object, dst: int, tag: int = 0, *, async_op: bool = False) -> Any:
-        """A rank's messages to another arrive in order, and `recv` must give the same tag."""
-        return self._call("send", [array], None, async_op, peer=dst, tag=tag)
+    def send(
+        self,
+        array: object,
+        dst: int,
+        tag: int = 0,
+        *,
+        async_op: bool = False,
+        timeout: Timeout = None,
+    ) -> Any:
+        """A rank's messages to another that have one tag arrive in order."""
+        return self._call("send", [array], (), async_op, timeout, peer=dst, tag=tag)
 
     def recv(
-        self, array: object, src: int | None = None, tag: int = 0, *, async_op: bool = False
+        self,
+        array: object,
+        src: int | None = None,
+        tag: int = 0,
+        *,
+        async_op: bool = False,
+        timeout: Timeout = None,
     ) -> Any:
-        """From any rank, unless `src` names one. Returns the sender's rank."""
-        return self._call("recv", None, [array], async_op, peer=src, tag=tag)
+        """The first message with this tag, from `src` or else any rank. Returns the sender."""
+        return self._call("recv", (), [array], async_op, timeout, peer=src, tag=tag)
 
-    def barrier(self, *, async_op: bool = False) -> Any:
-        return self._call("barrier", None, None, async_op)
+    def barrier(self, *, async_op: bool = False, timeout: Timeout = None) -> Any:
+        return self._call("barrier", (), (), async_op, timeout)
 
     def close(self) -> None:
         """Unfinished operations fail, here and on the ranks that wait for this one."""
@@ -284,14 +338,27 @@ class _Forked:
     def close(self) -> None:
         """It stays open for the parent."""
 
+    drain = close
+
     def __getattr__(self, name: str) -> object:
         raise RequestError("forked", "this group is the parent process's", "Form a new one.")
 
 
 def _disown() -> None:
+    _native.forget_callbacks()
+    _between_hosts.clear()
     for group in list(_groups):
-        group._group, group._unsettled, group._gpu = _Forked(group._group), [], None
+        group._group, group._gpu = _Forked(group._group), None
+
+
+@atexit.register
+def _end_threads() -> None:
+    """Threads that wait inside Gloo must be out of it before the interpreter ends."""
+    for group in list(_between_hosts):
+        group.close()
+    _native.bar_callbacks()
 
 
 _groups: weakref.WeakSet[ProcessGroup] = weakref.WeakSet()
+_between_hosts: weakref.WeakSet[_native.Group] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_disown)

@@ -1,13 +1,11 @@
 """An operation that goes on while the caller does."""
 
 import math
-import threading
 import time
 from contextlib import suppress
 from datetime import timedelta
 
 from accelkit import _native
-from accelkit._groups.operands import Operand
 
 
 def seconds_of(time: float | timedelta) -> float:
@@ -20,25 +18,20 @@ class Work:
     `source_rank` is then the sender of a `recv`.
     """
 
-    def __init__(self, work: _native.Work, operands: list[Operand], group: object) -> None:
+    def __init__(self, work: _native.Work, group: object) -> None:
         # A group closes when nothing refers to it.
-        self._group = group
-        self._work, self._operands, self._lock = work, operands, threading.Lock()
+        self._work, self._group = work, group
         self.source_rank: int | None = None
 
-    def _settle(self, seconds: float) -> bool:
-        if self.source_rank is None and (peer := self._work.wait(seconds)) is not None:
-            with self._lock:
-                for operand in self._operands:
-                    if operand.write_back:
-                        operand.write_back()
-                self._operands, self.source_rank = [], peer
+    def _has_ended(self, seconds: float) -> bool:
+        if self.source_rank is None:
+            self.source_rank = self._work.wait(seconds)
         return self.source_rank is not None
 
     def wait(self, timeout: float | timedelta | None = None) -> bool:
         """Raises the operation's failure. After `TimeoutError` it goes on, and so can the wait."""
         deadline = math.inf if timeout is None else time.monotonic() + seconds_of(timeout)
-        while not self._settle(min(deadline - time.monotonic(), 0.05)):
+        while not self._has_ended(min(deadline - time.monotonic(), 0.05)):
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"the operation has not ended within {timeout}")
         return True
@@ -51,6 +44,6 @@ class Work:
     def is_completed(self) -> bool:
         """Whether it has ended, with a failure too."""
         try:
-            return self._settle(0)
+            return self._has_ended(0)
         except RuntimeError:
             return True

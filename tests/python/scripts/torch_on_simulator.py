@@ -66,6 +66,12 @@ class Stream:
     def wait_stream(self, other):
         assert other is Stream.current
 
+    def record_event(self):
+        return self
+
+    def wait_event(self, event):
+        assert event is Stream.current
+
     def synchronize(self):
         pass
 

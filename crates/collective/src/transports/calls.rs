@@ -2,6 +2,7 @@
 
 use accelkit_driver::ccl::nccl::{self, Buffers, Element};
 
+use crate::communicator::Calls;
 use crate::{Buffer, Call, Operation, Reduction};
 
 /// How well one rank's buffers suit the library.
@@ -12,9 +13,6 @@ pub(super) enum Fit {
     /// The parts for all ranks follow each other, so that one call takes them.
     Contiguous,
 }
-
-/// With the type of their elements.
-pub(super) type Calls = (Vec<nccl::Call>, Element);
 
 /// `None` where the library has no such thing, or would give another answer than we promise: its
 /// `min` and `max` drop a NaN, and its average of integers overflows differently.

@@ -13,6 +13,7 @@ mod error;
 mod operation;
 #[path = "../../src/pipes.rs"]
 mod pipes;
+mod rank;
 mod reduce;
 #[path = "../../src/rounds.rs"]
 mod rounds;
@@ -25,30 +26,36 @@ use std::sync::atomic::AtomicU64;
 use element::{Element, Reduction};
 use error::Error;
 use operation::{Buffer, Call, Operation};
+use rank::Rank;
+use rounds::Rounds;
 use segment::{CHUNK, PIPE, Segment};
-use waiting::{Rank, Waiter};
+use waiting::Waiter;
 
 struct Member(Rank, AtomicU64);
 
 impl Member {
     fn call(&self, call: Call, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
-        let buffer = |it: *const [u8]| Buffer { address: it.expose_provenance(), bytes: it.len() };
-        let (inputs, outputs) = (vec![buffer(input)], vec![buffer(std::ptr::from_mut(output))]);
-        let mut it = Operation { call, element: Element::new("uint8", 1), inputs, outputs };
-        it.check(self.0.rank, 2)?;
-        let waiter = Waiter { own: &self.0 };
+        let (inputs, outputs) = (vec![Buffer::of(input)], vec![Buffer::of_mut(output)]);
+        let mut it = Operation {
+            element: Element::new("uint8", 1),
+            inputs,
+            outputs,
+            ..Operation::bare(call)
+        };
+        it.check(self.0.seat, 2)?;
+        let (waiter, other) = (Waiter { own: &self.0 }, 1 - self.0.seat);
         // SAFETY: it is checked, its slices are borrowed, and this rank has one thread.
         unsafe {
             match call {
-                Call::Send { to, .. } => pipes::send(waiter, to, &it),
-                Call::Receive { .. } => pipes::receive(waiter, pipes::any_sender(waiter)?, &it),
-                _ => rounds::run(waiter, &self.1, &it),
+                Call::Send { .. } => pipes::write(waiter, other, it.inputs[0]).map(drop),
+                Call::Receive { .. } => pipes::read(waiter, other, it.outputs[0]).map(drop),
+                _ => Rounds::new(waiter, &self.1, Some(&it)).run(&it, it.bytes()),
             }
         }
     }
 
     fn assert_sum(&self, bytes: usize, seed: u8) {
-        let mut data = vec![seed + self.0.rank as u8; bytes];
+        let mut data = vec![seed + self.0.seat as u8; bytes];
         self.call(Call::AllReduce(Reduction::Sum), &[], &mut data).unwrap();
         assert_eq!(data, vec![2 * seed + 1; bytes]);
     }
@@ -59,7 +66,7 @@ fn on_two_ranks(body: fn(u8, &Member)) {
     (model.preemption_bound, model.max_branches) = (Some(2), 10_000);
     model.check(move || {
         let segment = Segment::new();
-        let member = |rank| Member(Rank { segment: Rc::clone(&segment), rank }, 0.into());
+        let member = |seat| Member(Rank { segment: Rc::clone(&segment), seat }, 0.into());
         let other = member(1);
         let other = loom::thread::spawn(move || body(1, &other));
         body(0, &member(0));
@@ -96,7 +103,7 @@ fn disagreement_fails_both_ranks_and_not_the_next_operation() {
 #[test]
 fn message_that_wraps_around_its_pipe_arrives_whole() {
     on_two_ranks(|rank, member| {
-        let (sent, mut got) = (std::array::from_fn(|at| at as u8), [0; PIPE / 2]);
+        let (sent, mut got) = (std::array::from_fn(|at| at as u8), [0; PIPE + PIPE / 2]);
         if rank == 0 {
             return member.call(Call::Send { to: 1, tag: 7 }, &sent, &mut []).unwrap();
         }

@@ -8,7 +8,7 @@ pub const STRIDE: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Kernel {
-    pub combine: unsafe fn(*mut u8, &[*const u8], usize),
+    pub combine: unsafe fn(*mut u8, &[*const u8], usize, usize),
     pub relay: unsafe fn([*mut u8; 3], usize, bool),
 }
 
@@ -17,10 +17,10 @@ pub fn kernel(_: &Element, how: Reduction) -> Option<Kernel> {
 }
 
 pub unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) {
-    combine(to, &[from], bytes);
+    combine(to, &[from], bytes, 1);
 }
 
-unsafe fn combine(out: *mut u8, sources: &[*const u8], bytes: usize) {
+unsafe fn combine(out: *mut u8, sources: &[*const u8], bytes: usize, _count: usize) {
     sources.iter().for_each(|&source| note(source, bytes, false));
     note(out, bytes, true);
     for at in 0..bytes {
@@ -29,6 +29,6 @@ unsafe fn combine(out: *mut u8, sources: &[*const u8], bytes: usize) {
 }
 
 unsafe fn relay([own, theirs, next]: [*mut u8; 3], bytes: usize, _is_own_first: bool) {
-    combine(own, &[own, theirs], bytes);
+    combine(own, &[own, theirs], bytes, 2);
     copy(theirs, next, bytes);
 }

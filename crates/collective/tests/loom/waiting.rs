@@ -3,15 +3,9 @@
 //! The real sleep is not modelled. It stores one word and then loads another, which is right only
 //! under sequential consistency, and loom treats such accesses as merely acquire and release.
 
-use std::rc::Rc;
-
 use crate::Error;
-use crate::segment::{Segment, Waker};
-
-pub struct Rank {
-    pub segment: Rc<Segment>,
-    pub rank: usize,
-}
+use crate::rank::Rank;
+use crate::segment::Waker;
 
 #[derive(Clone, Copy)]
 pub struct Waiter<'a> {

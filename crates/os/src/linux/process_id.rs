@@ -1,5 +1,6 @@
 //! A process that is not our child, and whether it still runs.
 
+use accelkit_model::Logged;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +57,13 @@ impl ProcessId {
         let pid = self.pid.try_into().ok().and_then(Pid::from_raw).filter(|_| is_same);
         let signal = [Signal::INT, Signal::TERM, Signal::KILL][signal as usize];
         Ok(kill_process(pid.ok_or(rustix::io::Errno::SRCH)?, signal)?)
+    }
+
+    /// By a signal or a debugger.
+    pub fn is_stopped(self) -> bool {
+        let stat = std::fs::read(format!("/proc/{}/stat", self.pid)).logged().unwrap_or_default();
+        let state = stat.rsplit(|&it| it == b')').next().and_then(|it| it.get(1));
+        matches!(state, Some(b'T' | b't'))
     }
 
     pub fn has_ended(self) -> bool {

@@ -1,33 +1,55 @@
 //! Ranks are threads here. The Python tests use processes, and kill them.
 #![allow(clippy::unwrap_used)]
 
+mod hosts;
+mod messages;
+mod network;
+
 use std::fmt::Debug;
+use std::sync::Arc;
 use std::time::Duration;
 
 use accelkit_collective::Reduction::{And, Average, Max, Min, Or, Product, Sum, Xor};
 use accelkit_collective::{
-    Call, Error, FileStore, Options, ProcessGroup, Reduction, Roster, Store, Value,
+    Call, Carrier, Error, FileStore, Libraries, Options, ProcessGroup, Reduction, Roster, Store,
+    Value,
 };
 use half::{bf16, f16};
+use network::{End, Wires};
 use rand_core::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-fn ranks_with<T: Send>(
-    size: usize,
-    options: Options,
+/// Each rank's host is a letter. These are even and uneven, in order and mixed.
+const SEVERAL_HOSTS: [&str; 5] = ["ab", "aabb", "abc", "abaca", "abbbcd"];
+
+fn on_hosts<T: Send>(
+    hosts: &str,
+    wires: &Arc<Wires>,
     body: impl Fn(ProcessGroup) -> T + Sync,
 ) -> Vec<T> {
     let folder = tempfile::tempdir().unwrap();
-    let store = FileStore::new(folder.path().join("store")).unwrap();
-    let one = |rank| body(ProcessGroup::new(&store, rank, size, options).unwrap());
+    let store = Arc::new(FileStore::new(folder.path().join("store")).unwrap());
+    let options = Options { timeout: Duration::from_secs(60), ..Options::default() };
+    let one = |rank: usize| {
+        let (host, place) =
+            ((hosts[rank..=rank].into(), hosts[rank..=rank].into()), (rank, hosts.len()));
+        let roster = Roster::gather_on(&*store, ("", ""), place, host, options.timeout, &|| false);
+        let carrier = Carrier::Network(Arc::new(End(wires.clone(), rank)));
+        let libraries = Libraries { for_gpus: None, between_hosts: Some((carrier, store.clone())) };
+        body(ProcessGroup::form(&roster.unwrap(), options, libraries, &|| false).unwrap())
+    };
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..size).map(|rank| scope.spawn(move || one(rank))).collect();
+        let threads: Vec<_> = (0..hosts.len()).map(|rank| scope.spawn(move || one(rank))).collect();
         threads.into_iter().map(|it| it.join().unwrap()).collect()
     })
 }
 
+fn ranks_on<T: Send>(hosts: &str, body: impl Fn(ProcessGroup) -> T + Sync) -> Vec<T> {
+    on_hosts(hosts, &Arc::default(), body)
+}
+
 fn ranks<T: Send>(size: usize, body: impl Fn(ProcessGroup) -> T + Sync) -> Vec<T> {
-    ranks_with(size, Options { timeout: Duration::from_secs(60), ..Options::default() }, body)
+    ranks_on(&"a".repeat(size), body)
 }
 
 /// Every rank can make any rank's data.
@@ -76,8 +98,8 @@ fn reductions<T: Value + PartialEq + Debug>(
 }
 
 macro_rules! floats {
-    ($group:expr, $($type:ty as $wide:ty: $narrow:expr),*) => {$(
-        let make = |bits: u64| $narrow(bits as i32 as $wide / 1e9);
+    ($group:expr, $integer:expr, $($type:ty as $wide:ty: $narrow:expr),*) => {$(
+        let make = |bits: u64| $narrow($integer(bits) as $wide / (1 << 30) as $wide);
         reductions::<$type>($group, &[Sum, Product, Min, Max, Average], make, |how, values| {
             let values = values.map(<$wide>::from);
             $narrow(match how {
@@ -111,8 +133,8 @@ macro_rules! integers {
 fn reductions_give_every_rank_the_bits_of_a_plain_loop() {
     for size in 1..=8 {
         ranks(size, |group| {
-            floats!(&group, f32 as f32: f32::from, f64 as f64: f64::from);
-            floats!(&group, f16 as f32: f16::from_f32, bf16 as f32: bf16::from_f32);
+            floats!(&group, |it| it as i32, f32 as f32: f32::from, f64 as f64: f64::from);
+            floats!(&group, |it| it as i32, f16 as f32: f16::from_f32, bf16 as f32: bf16::from_f32);
             integers!(&group, i8, u8, i16, u16, i32, u32, i64, u64);
             reductions(
                 &group,
@@ -140,16 +162,33 @@ fn reductions_give_every_rank_the_bits_of_a_plain_loop() {
     }
 }
 
+/// Floats that are small powers of two give the same in any order.
+#[test]
+fn reductions_between_hosts_give_the_values_of_a_plain_loop() {
+    for hosts in SEVERAL_HOSTS {
+        ranks_on(hosts, |group| {
+            let power = |bits: u64| [-2i64, -1, 1, 2, 4][bits as usize % 5] << 30;
+            floats!(&group, power, f32 as f32: f32::from, bf16 as f32: bf16::from_f32);
+            integers!(&group, i8, u64);
+        });
+    }
+}
+
 #[test]
 fn data_is_moved_as_a_plain_reference_moves_it() {
-    for size in 1..=8 {
-        ranks(size, |group| {
+    for hosts in (1..=8).map(|it| &"aaaaaaaa"[..it]).chain(SEVERAL_HOSTS) {
+        let size = hosts.len();
+        ranks_on(hosts, |group| {
             let (rank, each) = (group.rank(), |make: &dyn Fn(usize) -> Vec<u16>| {
                 (0..size).map(make).collect::<Vec<_>>()
             });
             let run =
                 |call, inputs, outputs| group.start(call, inputs, outputs).unwrap().wait().unwrap();
-            for (turn, length) in lengths(size, 2).into_iter().chain([150_001]).enumerate() {
+            for (turn, length) in lengths(size, 2)
+                .into_iter()
+                .chain([if size == 2 || hosts.contains('b') { 1_100_001 } else { 150_001 }])
+                .enumerate()
+            {
                 let (root, blank) = (turn % size, || vec![0u16; length]);
                 let of = |from: usize| data(from + turn, length, |bits| bits as u16);
                 assert!(run(Call::Broadcast(root), vec![], vec![of(rank)]) == [of(root)]);
@@ -189,7 +228,11 @@ fn data_is_moved_as_a_plain_reference_moves_it() {
 
 #[test]
 fn disagreement_is_one_error_on_every_rank_and_touches_nothing() {
-    let said = ranks(3, |group| {
+    ["aaa", "aab", "aba"].into_iter().for_each(disagree);
+}
+
+fn disagree(hosts: &str) {
+    let said = ranks_on(hosts, |group| {
         let (is_odd, mut data) = (group.rank() == 1, vec![1f32; 100_000]);
         let pick = |odd: usize, even: usize| if is_odd { odd } else { even };
         let errors = [
@@ -225,36 +268,16 @@ fn disagreement_is_one_error_on_every_rank_and_touches_nothing() {
 }
 
 #[test]
-fn message_that_does_not_fit_is_dropped_and_the_next_arrives() {
-    ranks(2, |group| {
-        let (send, receive) =
-            (Call::Send { to: 1, tag: 0 }, Call::Receive { from: Some(0), tag: 0 });
-        if group.rank() == 0 {
-            return [1_000_000, 1]
-                .map(|length| group.run(send, &[&vec![5u8; length]], &mut []).unwrap())
-                .len();
-        }
-        let mut got = [0u8];
-        let error = group.run(receive, &[], &mut [&mut got]).unwrap_err().to_string();
-        assert!(error.contains(
-            "rank 0 sent a message of 1000000 uint8 with tag 0, but rank 1 expected a message of 1 "
-        ));
-        assert_eq!((got, group.run(receive, &[], &mut [&mut got]), got), ([0], Ok(0), [5]));
-        0
-    });
-}
-
-#[test]
 fn timeout_names_the_absent_and_a_rank_that_left_is_named_too() {
-    let (options, gate) = (
-        Options { timeout: Duration::from_secs(2), ..Options::default() },
-        std::sync::Barrier::new(4),
-    );
-    ranks_with(4, options, |group| {
+    let gate = std::sync::Barrier::new(4);
+    ranks(4, |group| {
+        gate.wait();
+        group.set_timeout(Duration::from_secs(2));
         let early = (group.rank() % 2 == 0).then(|| group.barrier());
         gate.wait();
         let error = early.unwrap_or_else(|| group.barrier()).unwrap_err();
-        assert!(error.to_string().starts_with("ranks 1, 3 did not arrive"), "{error}");
+        let said = "ranks 1, 3 did not arrive at barrier within the timeout of 2s; rank 1 has made no call since the group formed";
+        assert!(error.to_string().starts_with(said), "{error}");
     });
     let errors = ranks(3, |group| (group.rank() != 2).then(|| group.barrier().unwrap_err()));
     assert_eq!(errors[..2], vec![Some(Error::Left(vec![2])); 2]);
@@ -284,6 +307,7 @@ fn rank_cannot_be_held_by_two_groups() {
     let (folder, options) = (tempfile::tempdir().unwrap(), Options::default());
     let store = FileStore::new(folder.path().join("store")).unwrap();
     let roster = Roster::gather(&store, ("", ""), (0, 1), options.timeout, &|| false).unwrap();
-    let _first = ProcessGroup::form(&roster, options, &|| false).unwrap();
-    assert!(matches!(ProcessGroup::form(&roster, options, &|| false), Err(Error::Invalid(_))));
+    let form = || ProcessGroup::form(&roster, options, Libraries::default(), &|| false);
+    let _first = form().unwrap();
+    assert!(matches!(form(), Err(Error::Invalid(_))));
 }
