@@ -134,6 +134,10 @@ mod heavy {
             &["between nvidia:1 and the host", "2 slow paths", "x8, not x16"],
         );
 
+        // A monitor has only opened the cards, and explains nothing.
+        (0..2).for_each(|card| host.set(&format!("nvidia/{card}/processes"), "4242 4096"));
+        assert_mentions(codes(&host.json(TIMED, 1)), &["slow-link"]);
+
         host.set("nvidia/0/processes", "4242 2000000000");
         host.set("nvidia/1/processes", "4242 2000000000");
         assert_mentions(column(&host.json(TIMED, 0)["warnings"], "code"), &["slow-link"]);

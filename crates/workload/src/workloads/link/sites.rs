@@ -1,6 +1,6 @@
 //! Where each device sits, as far as that decides what its paths should carry.
 
-use accelkit_model::{Device, DeviceId, LinkPath, RouteKind, Topology};
+use accelkit_model::{Device, DeviceId, LinkPath, Process, RouteKind, Topology};
 
 use crate::team::Team;
 
@@ -45,7 +45,7 @@ fn is_peer_link(route: RouteKind) -> bool {
 
 impl<'a> Sites<'a> {
     pub(super) fn of(team: &Team<'a, '_>) -> Self {
-        let is_used = |it: &Device| it.readings.processes.as_ref().is_ok_and(|it| !it.is_empty());
+        let is_used = |it: &Device| it.readings.processes.iter().flatten().any(Process::is_working);
         let is_member = |it: &&Device| team.members.iter().any(|member| member.device.id == it.id);
         let mut others =
             team.machine.devices.iter().filter(|it| !is_member(it) && !it.unified_memory);
