@@ -29,6 +29,9 @@ SETTINGS = {
     "two-hosts": ("aabb", "1gbit", {"64 MB": 1.3}),
 }
 
+# Each rank reads and writes its own tensor once, which no all-reduce can beat.
+FLOOR = "x += 1 for all_reduce", "64 MB"
+
 Times = dict[tuple[str, str], list[list[float]]]
 
 
@@ -79,6 +82,10 @@ def sweep(rounds: int, only: list[str]) -> Times:
             for turn in range(rounds if max(first) < 0.3 else 3 if max(first) < 1.2 else 1):
                 for side in (turn % 2, 1 - turn % 2):
                     times[side].append(1e6 * seconds(call, groups[side], counts[side]))
+    if ("all_reduce", "64 MB") in found and dist.get_world_size() == 2:
+        whole = torch.zeros(SIZES["64 MB"] // 4)
+        passes = [1e6 * seconds(lambda group: whole.add_(1), None, 3) for _ in range(rounds)]
+        found[FLOOR] = [found["all_reduce", "64 MB"][0], passes]
     dist.destroy_process_group()
     return found
 

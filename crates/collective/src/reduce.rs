@@ -267,9 +267,55 @@ pub(crate) unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) {
     }
 }
 
+/// As [`copy`], but the destination is not read first, and stays out of the caches.
+///
+/// # Safety
+/// As for [`copy`].
+pub(crate) unsafe fn stream(to: *mut u8, from: *const u8, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    unsafe fn wide(to: *mut u8, from: *const u8, bytes: usize) {
+        use std::arch::x86_64::{_mm_sfence, _mm256_loadu_si256, _mm256_stream_si256};
+        for at in (0..bytes).step_by(32) {
+            // SAFETY: `to` and `bytes` are multiples of 64.
+            unsafe {
+                _mm256_stream_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast()))
+            };
+        }
+        _mm_sfence();
+    }
+    let head = to.align_offset(64).min(bytes);
+    let body = if has_avx2() { (bytes - head) & !63 } else { 0 };
+    // SAFETY: as the caller promises.
+    unsafe {
+        copy(to, from, head);
+        #[cfg(target_arch = "x86_64")]
+        if body > 0 {
+            wide(to.add(head), from.add(head), body);
+        }
+        copy(to.wrapping_add(head + body), from.wrapping_add(head + body), bytes - head - body);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn streamed_copy_is_exact_at_every_alignment() {
+        let from = Vec::from_iter((1..=255).cycle().take(400));
+        for (start, bytes) in
+            (0..70).flat_map(|start| [0, 1, 63, 64, 129, 330].map(|it| (start, it)))
+        {
+            let mut to = vec![0u8; 400];
+            // SAFETY: both have that much.
+            unsafe { stream(to.as_mut_ptr().add(start), from.as_ptr(), bytes) };
+            assert_eq!(
+                to,
+                [&vec![0; start], &from[..bytes], &vec![0; 400 - start - bytes]].concat()
+            );
+        }
+    }
 
     #[test]
     fn rounding_to_bf16_is_the_librarys() {

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::operation::{Signature, disagreement, longest_agreed, pieces};
-use crate::reduce::{self, Kernel, STRIDE, copy};
+use crate::reduce::{self, Kernel, STRIDE, copy, stream};
 use crate::waiting::Waiter;
 use crate::{Buffer, Call, Error, Operation};
 
@@ -25,6 +25,8 @@ pub(crate) struct Rounds<'a> {
     posted: &'a AtomicU64,
     /// Until the first round has carried it.
     signature: Option<Signature>,
+    /// The outputs are too large to stay in the caches.
+    pub is_bulk: bool,
 }
 
 /// Shows a few bytes to all ranks, and returns each rank's. With an operation, it first makes sure
@@ -51,7 +53,14 @@ impl<'a> Rounds<'a> {
     #[inline]
     pub fn new(waiter: Waiter<'a>, posted: &'a AtomicU64, about: Option<&Operation>) -> Self {
         let (rank, size) = (waiter.own.seat, waiter.own.segment.size());
-        Self { waiter, rank, size, posted, signature: about.map(Operation::signature) }
+        Self {
+            waiter,
+            rank,
+            size,
+            posted,
+            signature: about.map(Operation::signature),
+            is_bulk: false,
+        }
     }
 
     /// Runs an operation, or one window of it, whose longest part on any rank has these bytes.
@@ -96,6 +105,10 @@ impl<'a> Rounds<'a> {
     /// A rank's slot in the round that has just met.
     fn incoming(&self, rank: usize, offset: usize) -> *const u8 {
         self.waiter.own.segment.slot(rank, self.posted.load(Relaxed)).1.wrapping_add(offset)
+    }
+
+    unsafe fn deliver(&self, to: *mut u8, from: *const u8, bytes: usize) {
+        if self.is_bulk { stream(to, from, bytes) } else { copy(to, from, bytes) }
     }
 
     unsafe fn combine(&self, kernel: Kernel, out: *mut u8, offset: usize, bytes: usize) {
@@ -213,17 +226,10 @@ impl<'a> Rounds<'a> {
             input.inspect(|input| copy(self.outgoing(), input.at(at), bytes));
             self.meet()?;
             for (rank, output) in (first..).zip(outputs) {
-                copy(output.at(at), self.incoming(rank, 0), bytes);
+                self.deliver(output.at(at), self.incoming(rank, 0), bytes);
             }
         }
         Ok(())
-    }
-
-    unsafe fn fill_lanes(&self, inputs: &[Buffer], at: usize) {
-        for (rank, input) in inputs.iter().enumerate() {
-            let bytes = self.lane().min(input.bytes.saturating_sub(at));
-            copy(self.outgoing().add(rank * self.lane()), input.at(at), bytes);
-        }
     }
 
     /// Gives each rank its own input. `outputs` take what the ranks from `first` on have for us.
@@ -234,13 +240,27 @@ impl<'a> Rounds<'a> {
         outputs: &[Buffer],
         first: usize,
     ) -> Result<(), Error> {
-        let lane = self.lane();
+        // A rank's own part needs no lane.
+        let lane = self.chunk() / (self.size - 1).max(1) / LINE * LINE;
+        let offset = |from: usize, to: usize| (to - usize::from(to > from)) * lane;
         for (at, _) in pieces(longest, lane) {
-            self.fill_lanes(inputs, at);
+            let length = |part: &Buffer| lane.min(part.bytes.saturating_sub(at));
+            for (to, input) in inputs.iter().enumerate().filter(|it| it.0 != self.rank) {
+                copy(self.outgoing().add(offset(self.rank, to)), input.at(at), length(input));
+            }
             self.meet()?;
-            for (rank, output) in (first..).zip(outputs) {
-                let bytes = lane.min(output.bytes.saturating_sub(at));
-                copy(output.at(at), self.incoming(rank, self.rank * lane), bytes);
+            // It goes first, since another rank's part may be meant to replace it.
+            if let Some(input) = inputs.get(self.rank) {
+                let (to, bytes) = (outputs[self.rank - first].at(at), length(input));
+                if to.addr().abs_diff(input.address + at) < bytes {
+                    to.copy_from(input.at(at), bytes);
+                } else {
+                    self.deliver(to, input.at(at), bytes);
+                }
+            }
+            for (from, output) in (first..).zip(outputs).filter(|it| it.0 != self.rank) {
+                let theirs = self.incoming(from, offset(from, self.rank));
+                self.deliver(output.at(at), theirs, length(output));
             }
         }
         Ok(())
@@ -253,7 +273,9 @@ impl<'a> Rounds<'a> {
         kernel: Kernel,
     ) -> Result<(), Error> {
         for (at, bytes) in pieces(output.bytes, self.lane()) {
-            self.fill_lanes(inputs, at);
+            for (rank, input) in inputs.iter().enumerate() {
+                copy(self.outgoing().add(rank * self.lane()), input.at(at), bytes);
+            }
             self.meet()?;
             self.combine(kernel, output.at(at), self.rank * self.lane(), bytes);
         }

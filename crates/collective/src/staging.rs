@@ -15,6 +15,9 @@ use crate::rounds::{LINE, Rounds};
 use crate::waiting::Waiter;
 use crate::{Buffer, Call, Error, Operation, Stage};
 
+/// Outputs of this size are written past the caches.
+const BULK_BYTES: usize = 8_000_000;
+
 /// A GPU's memory, by its own addresses.
 impl Stage for Card {
     unsafe fn copy(&self, address: usize, host: Buffer, is_to_host: bool) -> Result<(), Error> {
@@ -93,6 +96,8 @@ pub(crate) unsafe fn run(
     if it.stages.is_empty() && longest <= most {
         return rounds.run(it, longest);
     }
+    let written: usize = it.outputs.iter().filter(|it| it.stage.is_none()).map(|it| it.bytes).sum();
+    rounds.is_bulk = written >= BULK_BYTES;
     let staged = it.inputs.iter().chain(&it.outputs).filter(|it| it.stage.is_some());
     let lines: usize = staged.map(|it| it.bytes.min(most).div_ceil(LINE)).sum();
     let mut memory =

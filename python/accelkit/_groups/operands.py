@@ -25,12 +25,14 @@ def wrong(message: str) -> RequestError:
     return RequestError("usage", message, remedy)
 
 
-def _has_memory(tensor: Any) -> bool:
+@cache
+def _is_plain(kind: Any, layout: object) -> bool:
     torch = sys.modules["torch"]
-    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-    return (
-        is_plain and tensor.layout == torch.strided and not (tensor.is_meta or tensor.is_quantized)
-    )
+    return kind.__torch_dispatch__ is torch.Tensor.__torch_dispatch__ and layout == torch.strided
+
+
+def _has_memory(tensor: Any) -> bool:
+    return _is_plain(type(tensor), tensor.layout) and not (tensor.is_meta or tensor.is_quantized)
 
 
 def _is_dense(tensor: Any) -> bool:
@@ -40,6 +42,13 @@ def _is_dense(tensor: Any) -> bool:
 @cache
 def _element_of(dtype: Any) -> tuple[str, int]:
     return str(dtype)[6:], dtype.itemsize
+
+
+def plain_tensor(tensor: Any) -> Operand | None:
+    """A tensor's own memory, if that is the host's and in one piece."""
+    if tensor.is_cpu and _has_memory(tensor) and _is_dense(tensor):
+        return Operand((tensor.data_ptr(), tensor.nbytes, None), _element_of(tensor.dtype), tensor)
+    return None
 
 
 def is_on(device: tuple[int, int], array: Any) -> bool:
@@ -96,11 +105,7 @@ class Stager:
     def take(self, array: Any, is_written: bool) -> Operand:
         kind = type(array)
         if kinds.is_tensor(kind):
-            if _has_memory(array) and array.is_cpu and _is_dense(array):
-                return Operand(
-                    (array.data_ptr(), array.nbytes, None), _element_of(array.dtype), array
-                )
-            return self.scaled(array, None)
+            return plain_tensor(array) or self.scaled(array, None)
         if kind is Operand:
             return array  # type: ignore[no-any-return]
         if kinds.is_ndarray(kind):

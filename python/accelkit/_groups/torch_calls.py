@@ -10,11 +10,13 @@ from torch.autograd import _profiler_enabled
 
 from accelkit._errors import CollectiveError, RequestError
 from accelkit._groups.group import ProcessGroup, reduction_of
+from accelkit._groups.operands import plain_tensor
 from accelkit._groups.torch_sparse import all_reduce_sparse
 from accelkit._groups.torch_work import TorchWork
 
 _SUM, _PREMULTIPLIED = dist.ReduceOp.SUM, dist.ReduceOp.PREMUL_SUM
 _NO_TIME = timedelta(0)
+_PLAIN_SUM = "all_reduce", "sum", None, 0, None
 
 Parts = tuple[Sequence[Any], Sequence[Any]]
 """The inputs and the outputs of one operation."""
@@ -96,8 +98,19 @@ class TorchCalls:
             factor = factor.item() if isinstance(factor, torch.Tensor) else factor
             return "sum", [[scale(it, factor) for it in part] for part in terms]
 
+    def _sum_at_once(self, tensors: Any, opts: Any) -> bool:
+        """The short way for the commonest call. Says whether it was that one."""
+        if getattr(opts, "asyncOp", True) or len(tensors) != 1 or _profiler_enabled():
+            return False
+        if opts.reduceOp == _SUM and opts.timeout <= _NO_TIME and (it := plain_tensor(tensors[0])):
+            self.group._group.run(_PLAIN_SUM, it.element, ((), (it.range,)), None)
+            return True
+        return False
+
     def allreduce(self, tensors: Any, opts: Any = None) -> TorchWork:
         tensors = _listed(tensors)
+        if self._sum_at_once(tensors, opts):
+            return TorchWork((), tensors)
         op, (terms,) = self._reduction(opts, [tensors])
         if any(it.is_sparse for it in tensors):
             return self._allreduce_sparse(tensors, opts, op == "sum" and terms is tensors)

@@ -20,6 +20,8 @@ pub unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) {
     combine(to, &[from], bytes, 1);
 }
 
+pub use copy as stream;
+
 unsafe fn combine(out: *mut u8, sources: &[*const u8], bytes: usize, _count: usize) {
     sources.iter().for_each(|&source| note(source, bytes, false));
     note(out, bytes, true);
