@@ -142,8 +142,11 @@ impl ProcessGroup {
 
     fn checked(&self, mut it: Operation, is_on_gpu: bool) -> Result<Operation, Error> {
         let (own, is_collective) = (&self.shared.own, it.call.is_collective());
-        it.check(self.rank(), self.size())
-            .inspect_err(|_| is_collective.then(|| self.refuse()).unwrap_or(()))?;
+        let checked = it.check(self.rank(), self.size());
+        if checked.is_err() && is_collective {
+            self.refuse();
+        }
+        checked?;
         if is_on_gpu && !is_collective {
             return Err(Error::Invalid(
                 "a message must be staged, or in the host's memory".to_owned(),

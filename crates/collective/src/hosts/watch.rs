@@ -13,6 +13,8 @@ use crate::waiting::{TICK, Waiter};
 
 /// The other leaders are asked this long before the timeout, or halfway if that is later.
 const ANSWER_TIME: Duration = Duration::from_secs(3);
+/// However short the timeout, a host is not taken for lost sooner than this after being asked.
+const SHORTEST_ANSWER_TIME: Duration = Duration::from_secs(2);
 
 /// How a leader learns of the others.
 #[derive(Debug)]
@@ -44,60 +46,71 @@ impl Witness {
         exchange: &Completion,
     ) -> Result<(), Error> {
         let (own, start) = (waiter.own, Instant::now());
-        let (mut listening, mut has_asked, mut broken) = (None, false, None::<(Error, Instant)>);
+        let (mut listening, mut asked, mut broken) = (None, None::<Instant>, None);
         loop {
-            let (timeout, answer_time) = (waiter.timeout(), ANSWER_TIME.min(waiter.timeout() / 2));
-            let step = TICK.min(timeout / 4).min(timeout.saturating_sub(start.elapsed()));
+            let left = waiter.timeout().saturating_sub(start.elapsed());
+            let step = if left.is_zero() || broken.is_some() { TICK / 10 } else { TICK.min(left) };
             match broken.is_none().then(|| exchange.wait_for(step)) {
                 Some(Some(Ok(_))) => return Ok(()),
-                Some(Some(Err(error))) => broken = Some((error, Instant::now())),
+                Some(Some(Err(error))) => broken = Some(error),
                 Some(None) => {}
-                None => std::thread::sleep(step / 10),
+                None => std::thread::sleep(step),
             }
             own.check()?;
             waiter.check_interrupt()?;
-            let is_late = start.elapsed() >= timeout;
-            let is_over =
-                is_late || broken.as_ref().is_some_and(|it| it.1.elapsed() >= answer_time);
-            let leaders = || other_hosts(own).map(|it| own.layout.leader(it));
-            let gone = Vec::from_iter(leaders().filter_map(|it| Some((it, own.fate(it, false)?))));
-            // A host may rightly go once it has sent its part, so that alone is no failure.
-            if !gone.is_empty() && (is_over || broken.is_some()) {
+            let left = waiter.timeout().saturating_sub(start.elapsed());
+            let is_near = broken.is_some() || left <= ANSWER_TIME.min(waiter.timeout() / 2);
+            if let Self::Store(heartbeats) = self {
+                let listening =
+                    listening.get_or_insert_with(|| Listening::new(own, waiter.timeout()));
+                heartbeats.poll(own, listening, is_near).map_err(|it| own.announce(it))?;
+            }
+            if !is_near {
+                // The timeout may have been raised.
+                asked = None;
+                continue;
+            }
+            let since_asked = asked.get_or_insert_with(|| self.ask()).elapsed();
+            if !left.is_zero() && broken.is_none() {
+                continue;
+            }
+            // A host may rightly go once it has sent its part, so that counts only now.
+            let leaders = other_hosts(own).map(|it| own.layout.leader(it));
+            let gone = Vec::from_iter(leaders.filter_map(|it| Some((it, own.fate(it, false)?))));
+            if !gone.is_empty() {
                 return Err(own.announce(own.loss(&gone)));
             }
-            let (silent, why, progress): (Vec<_>, _, Vec<_>) = match self {
-                Self::Peers(peers) => {
-                    if !has_asked && (broken.is_some() || start.elapsed() + answer_time >= timeout)
-                    {
-                        has_asked = true;
-                        peers.ask_leaders();
-                    }
-                    let answer =
-                        |host| peers.progress_from(own.layout.leader(host)).filter(|_| is_over);
-                    let silent = other_hosts(own).filter(|&it| answer(it).is_none()).collect();
-                    (
-                        silent,
-                        "no answer has come from there",
-                        other_hosts(own).filter_map(answer).flatten().collect(),
-                    )
-                }
-                Self::Store(heartbeats) => {
-                    let listening = listening.get_or_insert_with(|| Listening::new(own, timeout));
-                    heartbeats
-                        .poll(own, listening, broken.is_some())
-                        .map_err(|it| own.announce(it))?;
-                    let silent = other_hosts(own).filter(|&it| listening.is_silent(it)).collect();
-                    (
-                        silent,
-                        "no answer has come from there, or its ranks have not come to this call",
-                        Vec::new(),
-                    )
+            let heard = |host| match self {
+                Self::Peers(peers) => peers.progress_from(own.layout.leader(host)),
+                Self::Store(_) => {
+                    listening.as_ref().is_some_and(|it| !it.is_silent(host)).then(Vec::new)
                 }
             };
-            if is_over {
-                let lost = (!silent.is_empty()).then(|| own.layout.lost(&silent, why));
-                let cause = lost.or(broken.map(|it| it.0));
-                return Err(own.announce(cause.unwrap_or_else(|| stragglers(waiter, progress))));
+            let silent = Vec::from_iter(other_hosts(own).filter(|&it| heard(it).is_none()));
+            let needed = if broken.is_some() { ANSWER_TIME } else { SHORTEST_ANSWER_TIME };
+            if since_asked < needed && (broken.is_some() || !silent.is_empty()) {
+                continue;
+            }
+            let lost =
+                (!silent.is_empty()).then(|| own.layout.lost(&silent, self.meaning_of_silence()));
+            let late =
+                || stragglers(waiter, other_hosts(own).filter_map(heard).flatten().collect());
+            return Err(own.announce(lost.or(broken).unwrap_or_else(late)));
+        }
+    }
+
+    fn ask(&self) -> Instant {
+        if let Self::Peers(peers) = self {
+            peers.ask_leaders();
+        }
+        Instant::now()
+    }
+
+    fn meaning_of_silence(&self) -> &'static str {
+        match self {
+            Self::Peers(_) => "no answer has come from there",
+            Self::Store(_) => {
+                "no answer has come from there, or its ranks have not come to this call"
             }
         }
     }

@@ -87,3 +87,18 @@ fn host_that_closes_its_connections_or_its_group_is_told_apart() {
     });
     assert!(errors[..2].iter().all(|it| it.starts_with("host b (rank 2) was lost")), "{errors:?}");
 }
+
+#[test]
+fn timeout_too_short_for_an_answer_blames_the_late_rank_and_not_its_host() {
+    let gate = Barrier::new(2);
+    let errors = ranks_on("ab", |group| {
+        group.set_timeout(Duration::from_nanos(1));
+        let error = (group.rank() == 0).then(|| group.barrier().unwrap_err());
+        gate.wait();
+        error
+    });
+    assert!(
+        matches!(&errors[0], Some(Error::Timeout { ranks, .. }) if *ranks == [1]),
+        "{errors:?}"
+    );
+}
