@@ -5,12 +5,9 @@ from typing import Any, TypeAlias, final
 
 VERSION: str
 
-_Asked: TypeAlias = tuple[str, str, int | None, int]
-_Ranges: TypeAlias = tuple[list[tuple[int, int]], list[tuple[int, int]]]
 _Contents: TypeAlias = tuple[bytes | Part | str | tuple[bytes], list[Part]]
 _Asked: TypeAlias = tuple[str, str, int | None, int, float | None]
 _Ranges: TypeAlias = tuple[Sequence[tuple[int, int, object]], Sequence[tuple[int, int, object]]]
-_Contents: TypeAlias = tuple[bytes | Part | str, list[Part]]
 _Layout: TypeAlias = tuple[int, tuple[int, int], tuple[int, int, int], Sequence[int], Sequence[int]]
 
 @final
