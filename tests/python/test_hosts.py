@@ -462,9 +462,12 @@ import os, socket, accelkit as ak
 class Rank:
     def sum(self, array):
         import torch, torch.distributed as dist
-        dist.init_process_group("gloo")
+        dist.init_process_group("accelkit")
         total = array[-1:] * (ak.current().rank + 1)
         dist.all_reduce(total)
+        with ak.ProcessGroup(dist.group.WORLD.get_group_store(), ak.current().rank, 2) as own:
+            own.all_reduce(total, "max")
+            assert own.transport == "gloo"
         dist.destroy_process_group()
         return ak.current().host, float(total), ak.transfer_of(array).route
 """
