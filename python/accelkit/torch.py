@@ -105,6 +105,7 @@ def _create(opts: Any, options: Any) -> Any:
     roster = gather_roster(opts.store, "", note, rank, opts.group_size, timeout)
     transport, limit = choose(roster.notes()), timedelta(seconds=min(seconds_of(timeout), 1e9))
     if transport in ("nccl", "xccl"):
+        torch_backend.choose_flight_recorder(is_ours=False)
         return _vendors(opts, transport, is_urgent, limit)
     group = ProcessGroup._of(opts.store, roster, rank, ProcessGroup.Options(is_urgent, timeout))
     if not torch_backend.is_supported():

@@ -32,7 +32,8 @@ def _is_plain(kind: Any, layout: object) -> bool:
 
 
 def _has_memory(tensor: Any) -> bool:
-    return _is_plain(type(tensor), tensor.layout) and not (tensor.is_meta or tensor.is_quantized)
+    kind: Any = type(tensor)
+    return _is_plain(kind, tensor.layout) and not (tensor.is_meta or tensor.is_quantized)
 
 
 def _is_dense(tensor: Any) -> bool:

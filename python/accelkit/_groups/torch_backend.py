@@ -1,5 +1,6 @@
 """Our group as a backend inside torch's own process group."""
 
+import os
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +13,7 @@ from accelkit._groups.torch_calls import TorchCalls
 _Backend: Any = torch._C._distributed_c10d.Backend
 
 DEVICES = ["cpu", "cuda", "xpu"]
+_RECORDER_VARIABLES = ("TORCH_FR_BUFFER_SIZE", "TORCH_NCCL_TRACE_BUFFER_SIZE")
 
 
 def is_supported() -> bool:
@@ -20,12 +22,23 @@ def is_supported() -> bool:
     return "rank" in (_Backend.__init__.__doc__ or "")
 
 
+def choose_flight_recorder(is_ours: bool) -> None:
+    """For the group that is being made. torch's recorder would double the time of our small
+    operations, so those are recorded only if one of its variables asks for that."""
+    unrecorded: set[str] = getattr(dist.distributed_c10d, "_FR_SELF_RECORDING_BACKENDS", set())
+    if is_ours and not any(map(os.environ.get, _RECORDER_VARIABLES)):
+        unrecorded.add("accelkit")
+    else:
+        unrecorded.discard("accelkit")
+
+
 class TorchBackend(TorchCalls, _Backend):  # type: ignore[misc]
     supports_splitting = True
 
     def __init__(self, group: ProcessGroup, note: str, timeout: timedelta) -> None:
         _Backend.__init__(self, group.rank, group.size)
         self.group, self._note = group, note
+        choose_flight_recorder(is_ours=True)
         self._options = _Backend.Options("accelkit", timeout)
 
     @property

@@ -191,6 +191,10 @@ def seen_by_torch():
     names = {it.name for it in profile.events()}
     assert mode.get_total_counts() == 2
     assert names >= {"c10d::allreduce_", "accelkit:all_reduce", "accelkit:broadcast"}, names
+    recorded = dist.distributed_c10d._world.pg_flight_recorder_hooks
+    os.environ["TORCH_FR_BUFFER_SIZE"] = "10"
+    assert dist.new_group() in recorded and world not in recorded
+    del os.environ["TORCH_FR_BUFFER_SIZE"]
     half = dist.split_group(split_ranks=[[*range(at, size, 2)] for at in (0, 1)])
     dist.all_reduce(total := torch.tensor([dist.get_rank()]), group=half)
     assert total == sum(range(dist.get_rank() % 2, size, 2))
