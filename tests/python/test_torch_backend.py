@@ -7,8 +7,8 @@ import pytest
 from accelkit._groups.transports import choose
 
 SCRIPT = Path(__file__).with_name("scripts") / "torch_ranks.py"
-GLOOS_WORDS = {"test_monitored_barrier_gloo", "test_monitored_barrier_failure_order"}
-"""On three ranks or more, these expect Gloo's account of its messages through rank 0."""
+GLOOS_WORDS = {"test_monitored_barrier_gloo"}
+"""On three ranks or more, it expects Gloo's account of its messages through rank 0."""
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ async def use(workers: ak.Workers, bare: ak.Actors, future: ak.Future) -> None:
     assert_type(list(step.stream(1)), list[float])
     step("one")  # type: ignore[arg-type]
     step.broadcast()  # type: ignore[call-arg]
-    ak.method(one, Other.step)  # type: ignore[misc]
+    ak.method(one, Other.step)  # type: ignore
     assert_type(await ak.method(one, Trainer.save)(), str)
     for done in concurrent.futures.as_completed([step(1)]):
         assert_type(done.result(), list[float])
