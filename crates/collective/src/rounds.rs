@@ -129,7 +129,11 @@ impl<'a> Rounds<'a> {
         let (segment, round) = (&self.waiter.own.segment, self.posted.load(Relaxed) + 1);
         let (head, signature) = (|rank| segment.slot(rank, round).0, self.signature.take());
         match signature {
-            Some(it) => it.store(&head(self.rank).signature),
+            Some(it) => head(self.rank)
+                .signature
+                .iter()
+                .zip(it.0)
+                .for_each(|(to, it)| to.store(it, Relaxed)),
             None => self.waiter.pace(),
         }
         self.posted.store(round, Relaxed);
@@ -152,7 +156,7 @@ impl<'a> Rounds<'a> {
             ),
         )?;
 
-        let theirs = |rank| Signature::load(&head(rank).signature);
+        let theirs = |rank| Signature(head(rank).signature.each_ref().map(|it| it.load(Relaxed)));
         if signature.is_none_or(|own| (0..self.size).all(|rank| theirs(rank) == own)) {
             return Ok(());
         }
