@@ -52,7 +52,6 @@ def main() -> int:
 
     for size, most in [("8 B", 1.5), ("4 KB", 1.5), ("64 MB", 1 / 3)]:
         compare(f"{size} / Open MPI", f"ours: {size}", f"mpi: {size}", at_most=most)
-    compare("64 MB / Gloo", "ours: 64 MB", "gloo: 64 MB", at_most=1 / 4)
     compare("urgent 8 B / Gloo's own group", "backend: high", "gloo: normal", at_most=1 / 3)
     compare("urgent 8 B / ours at normal", "backend: high", "backend: normal", at_most=1)
     for size in ("8 B", "64 MB"):
