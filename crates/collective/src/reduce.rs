@@ -282,7 +282,11 @@ pub(crate) unsafe fn stream(to: *mut u8, from: *const u8, bytes: usize) {
                 _mm256_stream_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast()))
             };
         }
-        _mm_sfence();
+        #[allow(unused_unsafe, reason = "the oldest Rust that we allow needs it")]
+        // SAFETY: it only orders the stores.
+        unsafe {
+            _mm_sfence();
+        }
     }
     let head = to.align_offset(64).min(bytes);
     let body = if has_avx2() { (bytes - head) & !63 } else { 0 };
