@@ -46,6 +46,8 @@ def test_plugin_host_runs_its_two_conflicting_extensions(tmp_path):
     assert printed.startswith("old runs on NumPy 1\nnew runs on NumPy 2\n[8. 8.]\n")
 
 
+# The node is built first, since pytester hides the home folder from cargo.
+@pytest.mark.usefixtures("node")
 def test_conftest_guides_project_passes_with_and_without_gpus(request, pytester):
     pytester.makepyprojecttoml(blocks("pytest.md", "toml")[0])
     pytester.makepyfile("\n".join(blocks("pytest.md", "python")))
