@@ -238,7 +238,7 @@ impl Shared {
                 _ => {}
             };
         peers.handler.get_or_init(|| Box::new(handler));
-        peers.other_leaders().filter(|_| self.own.seat == 0).try_for_each(|it| peers.listen(it))
+        self.own.other_leaders().filter(|_| self.own.seat == 0).try_for_each(|it| peers.listen(it))
     }
 
     /// Returns only once the work has ended, since its buffers are in use until then.

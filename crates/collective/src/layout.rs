@@ -59,6 +59,10 @@ impl Layout {
         self.hosts[self.host_of(rank)].first + self.seat_of(rank)
     }
 
+    pub fn hosts_but(&self, host: usize) -> impl Iterator<Item = usize> + use<> {
+        (0..self.hosts.len()).filter(move |&it| it != host)
+    }
+
     pub fn leader(&self, host: usize) -> usize {
         self.hosts[host].ranks[0]
     }

@@ -57,6 +57,14 @@ impl Rank {
         self.layout.host_of(self.rank)
     }
 
+    pub fn other_hosts(&self) -> impl Iterator<Item = usize> {
+        self.layout.hosts_but(self.host())
+    }
+
+    pub fn other_leaders(&self) -> impl Iterator<Item = usize> {
+        self.other_hosts().map(|it| self.layout.leader(it))
+    }
+
     /// The ranks on this host, by seat.
     pub fn neighbours(&self) -> &[usize] {
         &self.layout.hosts[self.host()].ranks

@@ -79,7 +79,7 @@ impl Exchanger {
             copy(pairs[host][0].at(own.bytes), start.at(0), start.bytes);
             used[host] += start.bytes;
         }
-        let others = || (0..layout.hosts.len()).filter(|&it| it != self.own.host());
+        let others = || self.own.other_hosts();
         for host in others() {
             copy(pairs[host][0].at(0), own.at(0), own.bytes);
             if !self.network.needs_exact_lengths() {

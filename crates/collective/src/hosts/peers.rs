@@ -85,11 +85,6 @@ impl Peers {
         }
     }
 
-    pub fn other_leaders(&self) -> impl Iterator<Item = usize> {
-        let layout = &self.own.layout;
-        (0..layout.hosts.len()).filter(|&it| it != self.own.host()).map(|it| layout.leader(it))
-    }
-
     /// Returns at once. If the connection has ended, the listener learns of that.
     pub fn tell(&self, rank: usize, note: &Note, attached: &[u8]) -> Result<Completion, Error> {
         let line = serde_json::to_vec(note).expect("it has no maps");
@@ -171,7 +166,7 @@ impl Peers {
 
     pub fn ask_leaders(&self) {
         lock(&self.progress).clear();
-        self.other_leaders().for_each(|it| drop(self.tell_or_log(it, &Note::Ask)));
+        self.own.other_leaders().for_each(|it| drop(self.tell_or_log(it, &Note::Ask)));
     }
 
     pub fn progress_from(&self, leader: usize) -> Option<Vec<Progress>> {

@@ -154,7 +154,7 @@ impl Planner<'_> {
         from: impl Fn(usize) -> Option<Buffer>,
     ) -> Step {
         let is_leader = self.layout.seat_of(self.rank) == 0;
-        let others = || (0..self.layout.hosts.len()).filter(|&it| is_leader && it != self.host());
+        let others = || self.layout.hosts_but(self.host()).filter(|_| is_leader);
         let with = |host, buffer: Option<Buffer>| {
             Some((self.layout.leader(host), buffer.filter(|it| it.bytes > 0)?))
         };

@@ -23,10 +23,6 @@ pub(crate) enum Witness {
     Store(Heartbeats),
 }
 
-fn other_hosts(own: &Rank) -> impl Iterator<Item = usize> {
-    (0..own.layout.hosts.len()).filter(|&it| it != own.host())
-}
-
 impl Witness {
     pub(super) fn report_failure(&self, own: &Rank, network: &dyn Network) {
         match (self, own.check()) {
@@ -75,7 +71,7 @@ impl Witness {
                 continue;
             }
             // A host may rightly go once it has sent its part, so that counts only now.
-            let leaders = other_hosts(own).map(|it| own.layout.leader(it));
+            let leaders = own.other_leaders();
             let gone = Vec::from_iter(leaders.filter_map(|it| Some((it, own.fate(it, false)?))));
             if !gone.is_empty() {
                 return Err(own.announce(own.loss(&gone)));
@@ -86,7 +82,7 @@ impl Witness {
                     listening.as_ref().is_some_and(|it| !it.is_silent(host)).then(Vec::new)
                 }
             };
-            let silent = Vec::from_iter(other_hosts(own).filter(|&it| heard(it).is_none()));
+            let silent = Vec::from_iter(own.other_hosts().filter(|&it| heard(it).is_none()));
             let needed = if broken.is_some() { ANSWER_TIME } else { SHORTEST_ANSWER_TIME };
             if since_asked < needed && (broken.is_some() || !silent.is_empty()) {
                 continue;
@@ -94,7 +90,7 @@ impl Witness {
             let lost =
                 (!silent.is_empty()).then(|| own.layout.lost(&silent, self.meaning_of_silence()));
             let late =
-                || stragglers(waiter, other_hosts(own).filter_map(heard).flatten().collect());
+                || stragglers(waiter, own.other_hosts().filter_map(heard).flatten().collect());
             return Err(own.announce(lost.or(broken).unwrap_or_else(late)));
         }
     }
