@@ -97,7 +97,8 @@ from_conda() {
 
 vendor_headers() {
     once nvidia from_pypi nvidia-nvml-dev==13.5.79 nvidia-cuda-runtime==13.5.76 \
-        nvidia-cublas==13.4.3.11 nvidia-cuda-cccl==13.3.5.0.6 nvidia-cuda-crt==13.5.79
+        nvidia-cublas==13.4.3.11 nvidia-cuda-cccl==13.3.5.0.6 nvidia-cuda-crt==13.5.79 \
+        nvidia-cuda-cupti==13.5.76
     once trixie from_debian trixie libamd-smi-dev libamdhip64-dev libze-dev
 }
 

@@ -21,12 +21,14 @@ ALLOWED = {
     "compute": "model os driver device",
     "report": "model os",
     "tensor": "os",
+    "tracer": "",
     "health": "model os device",
     "worker": "model os device tensor",
     "collective": "os driver",
-    "workload": "model os device compute report health worker",
-    "cli": "model os device compute report health worker workload",
-    "python": "model os driver device report tensor health worker collective workload cli",
+    "profile": "model os device report health tracer",
+    "workload": "model os device compute report health worker profile",
+    "cli": "model os device compute report health worker profile workload",
+    "python": "model os driver device report tensor health worker collective profile workload cli",
 }
 
 Names = tuple[str, ...]

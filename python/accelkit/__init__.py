@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from accelkit._groups.store import FileStore
     from accelkit._groups.work import Work
     from accelkit._hosts.request import Hosts
+    from accelkit._profiles import DeviceTime, Profile, Timing, profile, profile_range
     from accelkit._records import (
         Comparison,
         Device,
@@ -77,6 +78,7 @@ else:
         "_groups.store": "FileStore",
         "_groups.work": "Work",
         "_hosts.request": "Hosts",
+        "_profiles": "DeviceTime Profile Timing profile profile_range",
         "_records": "Comparison Device Measurement Problem Process Result Row Run TorchIndex",
         "_runtime": "runtime_initialized watch_env",
         "_sandbox.policy": "Sandbox",
@@ -103,6 +105,7 @@ __all__ = [
     "Comparison",
     "Device",
     "DeviceMismatchError",
+    "DeviceTime",
     "Error",
     "FileStore",
     "Future",
@@ -115,6 +118,7 @@ __all__ = [
     "Problem",
     "Process",
     "ProcessGroup",
+    "Profile",
     "RequestError",
     "Result",
     "Row",
@@ -122,6 +126,7 @@ __all__ = [
     "Sandbox",
     "SharingWarning",
     "Stream",
+    "Timing",
     "TorchIndex",
     "Transfer",
     "TransferError",
@@ -145,6 +150,8 @@ __all__ = [
     "offer",
     "open",
     "process_memory",
+    "profile",
+    "profile_range",
     "resolve",
     "runtime_initialized",
     "share",

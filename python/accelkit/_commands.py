@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 from accelkit import _native
 from accelkit._devices import Spec, name_list
 from accelkit._errors import Error
+from accelkit._profiles import File, Profile
 from accelkit._records import (
     Comparison,
     Measurement,
@@ -22,7 +23,6 @@ from accelkit._records import (
     load_all,
 )
 
-File: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Iterable[str]
 Size: TypeAlias = int | str | tuple[int, int, int]
 
@@ -145,13 +145,15 @@ def bench(
         return _run(_native.bench(given, _path(output)))
 
 
-def _side(name: str, side: File | Run) -> str | tuple[str, str]:
-    return (name, json.dumps(side.document)) if isinstance(side, Run) else os.fspath(side)
+def _side(name: str, side: File | Run | Profile) -> str | tuple[str, str]:
+    if isinstance(side, Run | Profile):
+        return name, json.dumps(side.document)
+    return os.fspath(side)
 
 
 def compare(
-    baseline: File | Run,
-    current: File | Run,
+    baseline: File | Run | Profile,
+    current: File | Run | Profile,
     *,
     threshold: float | Mapping[str, float] | None = None,
     threshold_file: File | None = None,
@@ -162,8 +164,9 @@ def compare(
     decimal: Literal["point", "comma"] | None = None,
     strict: bool = False,
     junit: File | None = None,
+    by: Literal["kernel", "range", "operator", "kind", "cpu-operator"] | None = None,
 ) -> Comparison:
-    """Holds two sets of results against each other.
+    """Holds two sets of results, or two profiles, against each other.
 
     `threshold` is in percent: for all metrics, or by name or pattern, with "*" for the rest.
     """

@@ -214,6 +214,14 @@ class Row:
     note: str | None
     noise_percent: float | None = None
     step: str | None = None
+    # The rest are of profiles.
+    kind: str | None = None
+    baseline_calls: int | None = None
+    current_calls: int | None = None
+    change: float | None = None
+    from_speed: float | None = None
+    from_calls: float | None = None
+    explains_percent: float | None = None
 
 
 @dataclass(frozen=True)

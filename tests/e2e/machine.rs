@@ -28,6 +28,29 @@ pub fn cublas() -> Option<PathBuf> {
     simulator("blas.c", "libcublas.so.12", "nvidia/nvidia/cu13/include", &[])
 }
 
+pub fn cupti() -> Option<PathBuf> {
+    simulator("cupti.c", "libcupti.so.13", "nvidia/nvidia/cu13/include", &[])
+}
+
+/// Beside a runtime, as in an installation. Only the full tier has its headers.
+pub fn rocprofiler() -> Option<PathBuf> {
+    let headers = "triton/triton/backends/amd/include";
+    let folder = simulator("rocprofiler.c", "librocprofiler-sdk.so.1", headers, &[])?;
+    let _ = std::os::unix::fs::symlink(
+        hsa().join("libhsa-runtime64.so.1"),
+        folder.join("libhsa-runtime64.so.1"),
+    );
+    Some(folder)
+}
+
+pub fn hsa() -> PathBuf {
+    build("hsa.c", "libhsa-runtime64.so.1", "", |_| Vec::new())
+}
+
+pub fn pti() -> PathBuf {
+    build("pti.c", "libpti_view.so.1", "", |_| Vec::new())
+}
+
 /// Version 12.4.
 pub fn old_cublas() -> Option<PathBuf> {
     simulator("blas.c", "libcublas.so.12", "nvidia/nvidia/cu13/include", &["-DMINOR=4"])

@@ -17,8 +17,7 @@ fn main() {
     let folder = std::env::args_os().nth(1).expect("a folder is named");
     let build = || {
         let host = machine::mixed()?.with_library(machine::cublas()?).with_library(machine::hip()?);
-        let rocr = simulators::build("hsa.c", "libhsa-runtime64.so.1", "", |_| Vec::new());
-        Some(host.with_library(rocr))
+        Some(host.with_library(machine::hsa()).with_library(machine::cupti()?))
     };
     let host = build().expect("the vendors' headers are installed");
     host.wire_mixed();

@@ -4,9 +4,10 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::burn_gpus::{amd, intel, nvidia};
+use crate::machine::cupti;
 use crate::program::{Host, assert_mentions, column, signal, until};
 
-const QUICK: &str = "selftest -s 17,64 --load 0.2 --time-limit 10m";
+pub const QUICK: &str = "selftest -s 17,64 --load 0.2 --time-limit 10m";
 
 /// Each check with this verdict, as its name, device, engine and precision.
 fn with_verdict(report: &Value, verdict: &str) -> Vec<String> {
@@ -19,7 +20,7 @@ fn with_verdict(report: &Value, verdict: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_passed(report: &Value, labels: &[&str]) {
+pub fn assert_passed(report: &Value, labels: &[&str]) {
     let passed = with_verdict(report, "pass");
     for label in labels {
         assert!(passed.iter().any(|it| it == label), "no {label:?} in {passed:#?}");
@@ -50,8 +51,8 @@ fn cpu_passes_with_each_of_its_engines_and_the_file_is_explained() {
 
 #[test]
 fn nvidia_gpus_pass_every_kind_of_check() {
-    let Some(host) = nvidia(2) else { return };
-    let report = host.json(QUICK, 0);
+    let Some((host, cupti)) = nvidia(2).zip(cupti()) else { return };
+    let report = host.with_library(cupti).json(QUICK, 0);
     assert_passed(
         &report,
         &[
@@ -61,6 +62,7 @@ fn nvidia_gpus_pass_every_kind_of_check() {
             "priorities nvidia:1",
             "hand-off nvidia:1",
             "planted fault nvidia:0",
+            "profile nvidia:0",
             "load nvidia:1",
         ],
     );
@@ -83,7 +85,12 @@ fn intel_gpu_passes_through_opencl() {
     let report = host.json("selftest -s 32 --load 0.2 --time-limit 10m", 0);
     assert_passed(
         &report,
-        &["products intel:0 opencl-portable fp32", "masks intel:0", "load intel:0"],
+        &[
+            "products intel:0 opencl-portable fp32",
+            "masks intel:0",
+            "load intel:0",
+            "profile intel:0",
+        ],
     );
 }
 
@@ -92,6 +99,7 @@ fn wrong_library_fails_its_own_checks_alone() {
     let Some(host) = nvidia(1) else { return };
     host.set("nvidia/0/wrong_library", "");
     let report = host.json(QUICK, 1);
+    assert_mentions(details(&report), &["CUDA is not traced: libcupti.so.13 was not found"]);
     let failed = with_verdict(&report, "fail");
     assert!(failed.len() == 7 && failed.iter().all(|it| it.contains("cublas")), "{failed:?}");
     assert_mentions(details(&report), &["is wrong in 1 of "]);
@@ -99,10 +107,11 @@ fn wrong_library_fails_its_own_checks_alone() {
 }
 
 #[test]
-fn runtime_that_ignores_its_mask_is_found_out() {
-    let Some(host) = nvidia(2) else { return };
-    host.set("nvidia/ignores_mask", "");
-    let report = host.json(QUICK, 1);
+fn runtime_that_ignores_its_mask_and_tracer_that_loses_kernels_are_found_out() {
+    let Some((host, cupti)) = nvidia(2).zip(cupti()) else { return };
+    host.fill("machine/nvidia", "ignores_mask\ncupti_drops 3");
+    let report = host.with_library(cupti).json(QUICK, 1);
+    assert_mentions(details(&report), &["of 100 ticks and a triad, the profile has 97 and 1"]);
     assert_mentions(with_verdict(&report, "fail").join("\n"), &["open nvidia:1", "masks nvidia:0"]);
     assert_mentions(details(&report), &["=-1 it shows nvidia:0, nvidia:1, and not nothing"]);
 }

@@ -16,6 +16,9 @@ CUresult cuInit(unsigned flags) {
     LOCKED;
     if (count > 0) return flags ? INVALID_VALUE : gate(&driver, "cuda_init");
     close(open_in(&driver, "cuda_was_started", O_WRONLY | O_CREAT));
+    const char *injection = getenv("CUDA_INJECTION64_PATH");
+    void *tool = injection ? dlopen(injection, RTLD_NOW) : NULL;
+    if (tool) ((int (*)(void))dlsym(tool, "InitializeInjection"))();
     const char *mask = exists(&driver, "ignores_mask") ? NULL : getenv("CUDA_VISIBLE_DEVICES");
     long long order[16];
     const int ordered = numbers(&driver, "order", order, 16) == 0;
@@ -46,6 +49,7 @@ CUresult cuInit(unsigned flags) {
 CUresult cuDriverGetVersion(int *out) { return *out = 13000, (void)NUMBER(&driver, "cuda_version", out), 0; }
 CUresult cuDeviceGetCount(int *out) { return *out = count, VALID(0); }
 CUresult cuDeviceGet(CUdevice *out, int ordinal) { return *out = ordinal, VALID(ordinal); }
+CUresult cuDeviceGetName(char *out, int capacity, CUdevice device) { return VALID(device) ?: text(&devices[device], "name", out, capacity); }
 CUresult cuDeviceGetPCIBusId(char *out, int capacity, CUdevice device) { return VALID(device) ?: text(&cards[device], "pci", out, capacity); }
 
 CUresult cuDeviceGetUuid_v2(CUuuid *out, CUdevice device) {
@@ -65,8 +69,11 @@ CUresult cuDeviceGetAttribute(int *out, CUdevice_attribute name, CUdevice device
     }
 }
 
+static int retained[MOST];
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) { return VALID(device) ?: (*is_active = retained[device] > 0, 0); }
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return VALID(device) ?: retained[device]-- ? 0 : INVALID_CONTEXT; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device) {
-    return VALID(device) ?: (*out = (CUcontext)&devices[device], gate(&devices[device], "context"));
+    return VALID(device) ?: (*out = (CUcontext)&devices[device], retained[device]++, gate(&devices[device], "context"));
 }
 #define DEVICE_OF(context) ((place *)(context) - devices)
 CUresult cuCtxSetCurrent(CUcontext context) {
@@ -74,6 +81,9 @@ CUresult cuCtxSetCurrent(CUcontext context) {
     return current = has_context ? DEVICE_OF(context) : 0, has_context || !context ? 0 : INVALID_CONTEXT;
 }
 CUresult cuCtxGetCurrent(CUcontext *out) { return *out = has_context ? (CUcontext)&devices[current] : NULL, 0; }
+static __thread CUcontext below;
+CUresult cuCtxPushCurrent_v2(CUcontext context) { return cuCtxGetCurrent(&below) ?: cuCtxSetCurrent(context); }
+CUresult cuCtxPopCurrent_v2(CUcontext *out) { return cuCtxGetCurrent(out) ?: cuCtxSetCurrent(below); }
 CUresult cuCtxSynchronize(void) { return finish_all(); }
 
 CUresult cuDeviceCanAccessPeer(int *out, CUdevice device, CUdevice peer) { return *out = can_reach(device, peer), VALID(peer); }

@@ -34,6 +34,11 @@ static void filter(const char *mask, int is_rocr) {
 hipError_t hipInit(unsigned flags) {
     LOCKED;
     if (found) return 0;
+    // As rocprofiler-register does, it ends a program that asks for a tool and lacks the SDK.
+    if (getenv("ROCP_TOOL_LIBRARIES")) {
+        void *sdk = dlopen(getenv("ROCPROFILER_REGISTER_LIBRARY") ?: "librocprofiler-sdk.so", RTLD_LAZY | RTLD_GLOBAL);
+        sdk ? ((void (*)(void))dlsym(sdk, "sim_start_tools"))() : abort();
+    }
     for (; found < count_places("amd/"); found++) name_place(&devices[found], "amd/%d", found);
     filter(exists(&driver, "ignores_mask") ? "0" : getenv("ROCR_VISIBLE_DEVICES"), 1);
     filter(getenv("HIP_VISIBLE_DEVICES") ?: getenv("CUDA_VISIBLE_DEVICES"), 0);

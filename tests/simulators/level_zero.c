@@ -26,6 +26,8 @@ static unsigned cards;
 #define TAGGED(out, tag) if ((out)->stype != ZES_STRUCTURE_TYPE_##tag) return ZE_RESULT_ERROR_INVALID_ARGUMENT
 #define PLACE(out, handle) ((out)->onSubdevice = UNIT(handle)->tile >= 0, (out)->subdeviceId = (out)->onSubdevice ? UNIT(handle)->tile : 0)
 
+ze_result_t zeInit(ze_init_flags_t flags) { return count_places("intel/") ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED; }
+
 ze_result_t zesInit(zes_init_flags_t flags) {
     const char *legacy = getenv("ZES_ENABLE_SYSMAN");
     if (legacy && *legacy == '1') return ZE_RESULT_ERROR_UNINITIALIZED;

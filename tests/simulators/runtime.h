@@ -21,6 +21,7 @@
 // links.h has those of its links.
 // A worker leaves its affinity in `affinity`, the most products it had queued in `deepest`, and the
 // urgency of the stream of its last copy to the host in `copy_priority` if that file exists.
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -28,6 +29,7 @@
 #include "library_kernel.h"
 #include "machine.h"
 #include "product.h"
+#include "traced.h"
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_CONTEXT = 201, NOT_FOUND = 500, NOT_READY = 600 };
 enum { ILLEGAL_ADDRESS = 700, LAUNCH_FAILED = 719 };
@@ -44,6 +46,9 @@ static int fault;
 static pthread_mutex_t everything = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void unlock(int *unused) { pthread_mutex_unlock(&everything); }
 #define LOCKED __attribute__((cleanup(unlock))) int locked_ = pthread_mutex_lock(&everything)
+
+static tracing_hook *on_queued, *on_done;
+void sim_trace(tracing_hook *queued, tracing_hook *done) { on_queued = queued, on_done = done; }
 
 static struct allocation {
     uintptr_t address;
@@ -81,6 +86,7 @@ static int allocate(uintptr_t *out, size_t bytes) {
     struct allocation *made = malloc(sizeof *made);
     *made = (struct allocation){*out = next, bytes, calloc(bytes, 1), allocations, current};
     allocations = made, allocated += bytes, next += bytes / 256 * 256 + 4096;
+    if (on_done) on_done(&(struct traced){TRACED_ALLOCATION, current, .address = *out, .bytes = bytes});
     return CHECKED(bytes ? 0 : INVALID_VALUE);
 }
 
@@ -88,6 +94,7 @@ static int release(uintptr_t address, int is_imported) {
     LOCKED;
     for (struct allocation **link = &allocations, *it; (it = *link); link = &it->next) {
         if (it->address != address || it->device != current || it->is_imported != is_imported) continue;
+        if (on_done && !is_imported) on_done(&(struct traced){TRACED_RELEASE, current, .address = address, .bytes = it->bytes});
         if (it->file) memset(it->host, 0xEE, it->bytes), close(it->file);
         it->file || is_imported ? (void)munmap(it->host, it->bytes) : free(it->host);
         return *link = it->next, allocated -= it->bytes, free(it), 0;
@@ -117,6 +124,7 @@ struct work {
     struct launch launch;
     struct product product;
     struct mark mark;
+    uint32_t correlation;
     struct work *next;
 };
 
@@ -185,11 +193,19 @@ static int is_idle(const struct kernel *kernel) {
     return !file_text(&card, "idle", value, sizeof value, 1) && !strncmp(value, kernel->name, length) && ++count == atol(value + length);
 }
 
+static void tell(tracing_hook *hook, const struct stream *stream, const struct work *work, double milliseconds) {
+    if (!hook || work->kind == RECORD || work->kind == FOLLOW) return;
+    const char *name = work->kind == LAUNCH ? work->launch.kernel->name : work->kind == PRODUCT ? "_Z4gemmIfEvPT_" : "ncclDevKernel";
+    hook(&(struct traced){work->kind <= FILL ? (int)work->kind : TRACED_KERNEL, stream->device, devices[stream->device].path, name,
+                          (uintptr_t)stream, work->address, work->bytes, work->correlation, milliseconds * 1e6 + 0.5});
+}
+
 static int reach(struct mark mark) {
     while (mark.stream && mark.stream->hangs) pause();
     LOCKED;
     for (struct stream *stream = mark.stream; stream && stream->done < mark.position && !fault; stream->done++) {
         struct work *work = stream->first;
+        const double before = stream->milliseconds;
         void *device = work->kind <= FILL ? resolve(work->address, work->bytes) : NULL;
         if (device && work->kind == UPLOAD) copy(work, device, work->host);
         if (work->kind == DOWNLOAD && exists(&card, "copy_priority")) leave_note("copy_priority", -stream->priority);
@@ -203,6 +219,7 @@ static int reach(struct mark mark) {
         if (work->kind == RECORD) ((struct mark *)work->host)->milliseconds = stream->milliseconds;
         if (work->kind == FOLLOW) reach(work->mark);
         if (work->kind == LIBRARY_KERNEL) stream->milliseconds += ((library_kernel *)work->address)(work->host, stream->priority);
+        tell(on_done, stream, work, stream->milliseconds - before);
         stream->first = work->next;
         free(work);
     }
@@ -217,6 +234,9 @@ static int enqueue(void *handle, struct work work) {
     if (work.kind <= DOWNLOAD) work.link = host_link(work.kind == UPLOAD, work.bytes);
     if (work.link.fault == REFUSES) return INVALID_VALUE;
     stream->hangs |= work.link.fault == HANGS;
+    static uint32_t correlations;
+    work.correlation = ++correlations;
+    tell(on_queued, stream, &work, 0);
     struct work *kept = memcpy(malloc(sizeof work), &work, sizeof work);
     *(stream->first ? &stream->last->next : &stream->first) = kept;
     stream->last = kept, stream->queued++;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{ArgAction, Parser, Subcommand};
 
 use crate::{
-    bench, burn, check, compare, doctor, env, fleet, ls, monitor, report, run, selftest, top,
-    torch_index, venvs,
+    bench, burn, check, compare, doctor, env, fleet, ls, monitor, profile, report, run, selftest,
+    top, torch_index, venvs,
 };
 
 /// The hidden command under which we start our own probes and workers.
@@ -58,10 +58,13 @@ pub enum Command {
     /// Try accelkit's own paths on this machine's devices, and write a report to send back
     #[command(after_long_help = selftest::EXIT_STATUS, args_override_self = true)]
     Selftest(Box<selftest::Flags>),
+    /// Run a program, and show how long each of its kernels and copies took
+    #[command(after_long_help = profile::EXIT_STATUS, args_override_self = true)]
+    Profile(Box<profile::Flags>),
     /// Show a saved result again, as text, Markdown or a page with its charts
     #[command(after_long_help = report::EXIT_STATUS, args_override_self = true)]
     Report(Box<report::Flags>),
-    /// Show two sets of results side by side, and fail on a regression
+    /// Show two sets of results or two profiles side by side, and fail on a regression
     #[command(after_long_help = compare::EXIT_STATUS, args_override_self = true)]
     Compare(Box<compare::Flags>),
     /// Name the suspect hosts and devices among the result files of a cluster

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use accelkit_model::{Code, Problem, Verdict};
 use accelkit_report::compare::{Input, JunitFile, Rules, compare, threshold};
+use accelkit_report::profile::Grouping;
 use accelkit_report::{Decimal, OutputFile};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
@@ -21,7 +22,7 @@ Exit status:
 
 #[derive(Debug, Args)]
 pub struct Flags {
-    /// A result file, FILE@DEVICE for one of its devices, or a folder of earlier runs
+    /// A result file or a profile, FILE@DEVICE for one of its devices, or a folder of earlier runs
     #[arg(value_hint = ValueHint::AnyPath)]
     baseline: PathBuf,
 
@@ -57,6 +58,10 @@ pub struct Flags {
     #[arg(long, value_name = "MARK", ignore_case = true, value_parser = decimal())]
     decimal: Option<Decimal>,
 
+    /// What two profiles are compared by [default: kernel, unless their names differ]
+    #[arg(long, value_name = "WHAT", ignore_case = true, value_parser = grouping())]
+    by: Option<Grouping>,
+
     /// Exit with 3 if a row is missing or noisy
     #[arg(long)]
     strict: bool,
@@ -81,6 +86,10 @@ fn decimal() -> impl TypedValueParser<Value = Decimal> {
     PossibleValuesParser::new(["point", "comma"]).try_map(|name| name.parse::<Decimal>())
 }
 
+fn grouping() -> impl TypedValueParser<Value = Grouping> {
+    PossibleValuesParser::new(Grouping::NAMES).try_map(|name| name.parse::<Grouping>())
+}
+
 pub fn run(flags: &Flags) -> Result<Ending, Failure> {
     let rules = Rules {
         thresholds: flags.threshold.clone(),
@@ -90,6 +99,7 @@ pub fn run(flags: &Flags) -> Result<Ending, Failure> {
         params: flags.param.clone(),
         ignored: flags.ignore.clone(),
         decimal: flags.decimal,
+        by: flags.by,
         strict: flags.strict,
     };
     let sides = [&flags.baseline, &flags.current].map(|path| Input::Path(path));

@@ -12,11 +12,13 @@ mod doctor;
 mod ending;
 mod env;
 mod fleet;
+mod foreground;
 mod log;
 mod ls;
 mod manual;
 mod monitor;
 mod presentation;
+mod profile;
 mod report;
 mod run;
 mod saved_run;
@@ -49,9 +51,11 @@ pub fn main(launcher: Launcher, mut words: Vec<OsString>) -> u8 {
             Err(problem) => return ending::conclude(Err(problem.into()), false),
         }
     }
-    let is_run = run_at.is_some();
-    let has =
-        |flag| !is_run && words.iter().take_while(|word| *word != "--").any(|word| word == flag);
+    // These two have neither flag, and their commands may.
+    let has_command = command.is_some_and(|at| words[at] == "run" || words[at] == "profile");
+    let has = |flag| {
+        !has_command && words.iter().take_while(|word| *word != "--").any(|word| word == flag)
+    };
     let (json, nagios) = (has("--json"), has("--nagios"));
     let ended = Arguments::try_parse_from(words).map(|arguments| dispatch(arguments, launcher));
     let has_no_result = !matches!(ended, Ok(Ok(_)));
@@ -84,6 +88,7 @@ fn dispatch(arguments: Arguments, launcher: Launcher) -> Result<Ending, Failure>
         Command::Burn(flags) => burn::run(&flags, settings()?),
         Command::Bench(flags) => bench::run(&flags, settings()?),
         Command::Selftest(flags) => selftest::run(&flags, settings()?),
+        Command::Profile(flags) => profile::run(&flags, &settings()?),
         Command::Report(flags) => report::run(&flags),
         Command::Compare(flags) => compare::run(&flags),
         Command::Fleet(flags) => fleet::run(&flags),

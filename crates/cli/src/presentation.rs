@@ -60,6 +60,17 @@ impl Presentation {
         self.output.as_deref()
     }
 
+    fn saved_format(&self, path: &Path) -> Format {
+        let ending = path.extension().and_then(|it| Named::from_str(it.to_str()?, true).ok());
+        self.format.or(ending).map_or(Format::Json, Format::from)
+    }
+
+    pub fn wants_json(&self) -> bool {
+        let format =
+            self.output().map(|path| self.saved_format(path)).or(self.format.map(Format::from));
+        self.json || format == Some(Format::Json)
+    }
+
     /// Saves the report if that was asked for, and prints `instead` or else the report.
     pub fn deliver<'a>(
         &self,
@@ -71,8 +82,7 @@ impl Presentation {
         let mut printed = self.format.map_or(Format::Table, Format::from);
         let mut saved = Ok(());
         if let Some(path) = &self.output {
-            let ending = path.extension().and_then(|it| Named::from_str(it.to_str()?, true).ok());
-            let format = self.format.or(ending).map_or(Format::Json, Format::from);
+            let format = self.saved_format(path);
             saved = OutputFile::new(path).and_then(|file| {
                 refuse_inputs(&file, "-o", inputs)?;
                 match format {

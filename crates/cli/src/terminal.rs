@@ -22,11 +22,15 @@ pub fn shows_bars() -> bool {
     is_live() && accelkit_os::log::filter().is_none()
 }
 
-/// `COLUMNS` sets the width for a pipe too, which otherwise has none.
 pub fn layout() -> Layout {
+    layout_of(&console::Term::stdout())
+}
+
+/// `COLUMNS` sets the width for a pipe too, which otherwise has none.
+fn layout_of(stream: &console::Term) -> Layout {
     let asked =
         std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok()).filter(|it| *it > 0);
-    let own = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    let own = || stream.size_checked().map(|(_, columns)| columns.into());
     Layout { width: asked.or_else(own), details: false }
 }
 
@@ -68,6 +72,14 @@ pub fn warn(problem: &Problem) {
 pub fn tell_of(finding: &Finding) {
     let text = listing::paragraph(finding, layout());
     say(&if console::colors_enabled_stderr() { text } else { unstyled(&text) });
+}
+
+/// A report, where standard output is not ours to use.
+pub fn say_report(text: impl FnOnce(Layout) -> String) {
+    let had_colours = console::colors_enabled();
+    console::set_colors_enabled(console::colors_enabled_stderr());
+    say(text(layout_of(&console::Term::stderr())).trim_end());
+    console::set_colors_enabled(had_colours);
 }
 
 pub fn say(line: &str) {

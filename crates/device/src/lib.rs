@@ -34,7 +34,7 @@ mod unlisted;
 mod vendors;
 mod wheels;
 
-pub use accelkit_driver::set_python_prefix;
+pub use accelkit_driver::{set_python_prefix, tracer_folders};
 pub use accelkit_os::sysroot::Sysroot;
 pub use host::{available_memory_bytes, cache_bytes, processors_of_node};
 pub use inventory::{Inventory, Scope};

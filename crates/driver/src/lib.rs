@@ -33,6 +33,6 @@ mod trace;
 pub use blas::Blas;
 pub use error::{Error, ErrorKind};
 pub use loaded::loaded_libraries;
-pub use places::set_python_prefix;
+pub use places::{set_python_prefix, tracer_folders};
 pub use priority::Priority;
 pub use started::Started;

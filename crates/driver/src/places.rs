@@ -99,6 +99,22 @@ pub(crate) fn oneccl() -> Vec<PathBuf> {
     oneapi_part("CCL_ROOT", "ccl/latest")
 }
 
+/// Where the vendors' tracing libraries may lie, the likeliest first.
+pub fn tracer_folders() -> Vec<PathBuf> {
+    let wheels = in_python(|site| vec![site.join("nvidia/cuda_cupti/lib")]);
+    let extras = cuda().into_iter().map(|lib| lib.with_file_name("extras/CUPTI/lib64"));
+    let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let vendors = [cuda(), extras.collect(), rocm(), oneapi_part("PTI_ROOT", "pti/latest")];
+    let all = std::env::split_paths(&inherited).chain(wheels).chain(vendors.into_iter().flatten());
+    let mut folders = Vec::new();
+    for folder in all.filter(|folder| folder.is_absolute() && folder.is_dir()) {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
 /// `LD_LIBRARY_PATH`, followed by the first of `folders` that has `file`.
 pub(crate) fn loader_path_to(file: &str, folders: Vec<PathBuf>) -> Option<String> {
     let folder = folders.into_iter().find(|folder| folder.join(file).exists())?;

@@ -1,5 +1,7 @@
 //! Compiles each of our bindings, as assertions, against the vendor's own header.
 
+mod tracer;
+
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::Path;
@@ -20,7 +22,9 @@ fn assertions(description: &Description) -> String {
     }
     for structure in &description.structures {
         let name = structure.name;
-        claim(name, format!("sizeof({name}) == {}", structure.size));
+        if structure.size > 0 {
+            claim(name, format!("sizeof({name}) == {}", structure.size));
+        }
         for (field, offset, kind) in &structure.fields {
             claim(field, format!("offsetof({name}, {field}) == {offset}"));
             claim(field, format!("same_shape<decltype({name}::{field}), {kind}>"));
@@ -58,12 +62,76 @@ fn check(folder: &Path, preamble: &str, description: &Description) {
     compile(folder, preamble, description).unwrap_or_else(|errors| panic!("{errors}"));
 }
 
+/// The tracer only reads most structures, and declares no more of them than it needs.
+fn check_starts(folder: &Path, preamble: &str, mut description: Description, whole: &[&str]) {
+    description
+        .structures
+        .iter_mut()
+        .filter(|it| !whole.contains(&it.name))
+        .for_each(|it| it.size = 0);
+    check(folder, preamble, &description);
+}
+
 const OPENCL: &str = "#define CL_TARGET_OPENCL_VERSION 300\n#include <CL/cl_ext.h>";
 
 #[test]
 fn opencl_matches_its_header() {
     need!("/usr/include/CL/cl_ext.h");
     check(Path::new("/usr/include"), OPENCL, &accelkit_driver::opencl::sys::describe());
+}
+
+#[test]
+fn tracers_opencl_layer_matches_its_header_and_the_loaders_table() {
+    need!("/usr/include/CL/cl_layer.h");
+    let mut preamble =
+        "#define CL_TARGET_OPENCL_VERSION 300\n#include <CL/cl_layer.h>\n".to_owned();
+    for (name, place) in tracer::opencl::PLACES {
+        preamble += &format!(
+            "static_assert(offsetof(cl_icd_dispatch, {name}) == {place} * sizeof(void *));\n"
+        );
+    }
+    check(Path::new("/usr/include"), &preamble, &tracer::opencl::describe());
+}
+
+#[test]
+fn tracers_cupti_matches_its_header_in_the_oldest_records_and_in_the_newest() {
+    let folder = need!(cached("nvidia/nvidia/cu13/include"));
+    check(&folder, "#include <cuda.h>", &tracer::cuda::describe());
+    let newest =
+        [("Kernel9", 13), ("Memcpy5", 7), ("MemcpyPtoP4", 5), ("Memset4", 5), ("Memory3", 4)];
+    let renamed = newest.map(|(old, new)| {
+        format!("#define CUpti_Activity{old} CUpti_Activity{}{new}\n", &old[..old.len() - 1])
+    });
+    for names in [String::new(), renamed.concat()] {
+        check_starts(
+            &folder,
+            &format!("#include <cupti.h>\n{names}"),
+            tracer::cupti::describe(),
+            &[],
+        );
+    }
+}
+
+/// No package carries PTI's header. `ACCELKIT_TEST_PTI` may name the `sdk/include` of its source.
+#[test]
+fn tracers_pti_matches_its_header() {
+    let Some(folder) = std::env::var_os("ACCELKIT_TEST_PTI") else {
+        return accelkit_test_support::announce_skip("needs ACCELKIT_TEST_PTI");
+    };
+    let generated = tempfile::tempdir().expect("there is room");
+    std::os::unix::fs::symlink(".", generated.path().join("pti")).expect("there is room");
+    let read = |name| {
+        std::fs::read_to_string(Path::new(&folder).join("pti").join(name)).expect("it is there")
+    };
+    for name in
+        ["pti.h", "pti_view.h", "pti_driver_levelzero_api_ids.h", "pti_runtime_sycl_api_ids.h"]
+    {
+        std::fs::write(generated.path().join(name), read(name)).expect("there is room");
+    }
+    for name in ["pti_export.h", "pti_version.h"] {
+        std::fs::write(generated.path().join(name), "#define PTI_EXPORT").expect("there is room");
+    }
+    check_starts(generated.path(), "#include <pti/pti_view.h>", tracer::pti::describe(), &[]);
 }
 
 #[test]
@@ -133,6 +201,21 @@ mod heavy {
     }
 
     #[test]
+    fn tracers_rocprofiler_matches_its_header() {
+        let headers =
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/simulators/rocprofiler_headers.h");
+        let passed =
+            ["rocprofiler_callback_tracing_record_t", "rocprofiler_tool_configure_result_t"];
+        let folder = need!(cached("triton/triton/backends/amd/include"));
+        check_starts(
+            &folder,
+            &format!("#include {headers:?}"),
+            tracer::rocprofiler::describe(),
+            &passed,
+        );
+    }
+
+    #[test]
     fn libraries_of_collectives_match_their_headers() {
         let including = |path| Some(format!("#include {:?}", present(cached(path))?));
         let headers = ["nccl/nvidia/nccl/include/nccl.h", "rccl/usr/include/rccl/rccl.h"];
@@ -190,6 +273,13 @@ mod heavy {
                 hip::sys::describe(),
                 ["amdhip64", "hiprtc"].map(|it| format!("rocm/lib/lib{it}.so.6")).into(),
             ),
+            (tracer::cuda::describe(), vec![format!("{driver}/libcuda.so.1")]),
+            (tracer::cupti::describe(), vec!["nvidia/nvidia/cu13/lib/libcupti.so.13".to_owned()]),
+            (
+                tracer::cupti::describe(),
+                vec!["triton/triton/backends/nvidia/lib/cupti/libcupti.so.12".to_owned()],
+            ),
+            (tracer::pti::describe(), vec!["pti/lib/libpti_view.so.1".to_owned()]),
             (sysman::sys::describe(), vec!["conda/lib/libze_loader.so.1".to_owned()]),
             (onednn::sys::describe(), vec!["onednn/lib/libdnnl.so.3".to_owned()]),
             (ccl::nccl_sys::describe(), vec!["nccl/nvidia/nccl/lib/libnccl.so.2".to_owned()]),
@@ -202,8 +292,11 @@ mod heavy {
                 );
             }
             let exports: Vec<&str> = listing.split([' ', '@', '\n']).collect();
-            let absent =
-                description.functions.iter().map(|it| it.0).filter(|it| !exports.contains(it));
+            let absent = description
+                .functions
+                .iter()
+                .map(|it| it.0)
+                .filter(|it| !exports.contains(it) && !it.starts_with('*'));
             assert_eq!(
                 absent.filter(|it| !newer_than_r550.contains(it)).collect::<Vec<_>>(),
                 [""; 0],

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use accelkit_device::{Inventory, Sysroot, started_runtimes};
+use accelkit_device::{Inventory, Sysroot};
 use accelkit_model::DeviceId;
 use serde::Serialize;
 
@@ -71,12 +71,7 @@ impl Meter {
             inventory.read_usage(*id);
             inventory.pick(&[*id])
         });
-        let mut before = before.unwrap_or_default();
-        // In a container, one of the processes that the driver lists may then already be this one.
-        if !started_runtimes().is_empty() {
-            before.iter_mut().for_each(|device| device.readings.processes = Ok(Vec::new()));
-        }
-        let mut peaks = Peaks::new(std::process::id(), &before, root);
+        let mut peaks = Peaks::of_this_process(before.unwrap_or_default(), root);
         peaks.leave_out(gpu.iter().flat_map(|(inventory, _)| inventory.probe_pids()));
         let gpu = gpu.map(|(inventory, id)| (Mutex::new(inventory), id));
         let shared = Arc::new(Shared { gpu, host: Mutex::default(), peaks: Mutex::new(peaks) });

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use accelkit_device::{Sysroot, shares_host_pids};
+use accelkit_device::{Sysroot, shares_host_pids, started_runtimes};
 use accelkit_model::{Device, DeviceId, Process};
 use serde::Serialize;
 
@@ -54,13 +54,22 @@ impl Peaks {
         }
     }
 
+    /// For this process, which may be using a GPU already.
+    pub fn of_this_process(mut before: Vec<Device>, root: &Sysroot) -> Self {
+        // In a container, one of the processes that the driver lists may then be this one.
+        if !started_runtimes().is_empty() {
+            before.iter_mut().for_each(|device| device.readings.processes = Ok(Vec::new()));
+        }
+        Self::new(std::process::id(), &before, root)
+    }
+
     /// Forgets the devices' peaks so far.
     pub(crate) fn reset(&mut self) {
         self.devices.iter_mut().for_each(|peak| *peak = DevicePeak::blank(peak.id));
     }
 
     /// Descendants that are ours, and not the command's.
-    pub(crate) fn leave_out(&mut self, pids: impl IntoIterator<Item = u32>) {
+    pub fn leave_out(&mut self, pids: impl IntoIterator<Item = u32>) {
         pids.into_iter().for_each(|pid| self.family.disown(pid));
     }
 
@@ -69,11 +78,11 @@ impl Peaks {
         self.observe_devices(&sample.devices);
     }
 
-    pub(crate) fn members(&mut self) -> Vec<Sysroot> {
+    pub fn members(&mut self) -> Vec<Sysroot> {
         self.family.refresh()
     }
 
-    pub(crate) fn observe_devices(&mut self, devices: &[Device]) {
+    pub fn observe_devices(&mut self, devices: &[Device]) {
         for (peak, device) in self.devices.iter_mut().zip(devices.iter().filter(|it| it.gpu)) {
             peak.peak_memory_used_bytes =
                 peak.peak_memory_used_bytes.max(device.readings.memory_used_bytes.ok());

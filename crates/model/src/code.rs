@@ -357,6 +357,17 @@ pub enum Code {
     /// The result file held a run that had failed or died, which was kept under another name.
     EarlierFailure,
 
+    // Profiles
+    /// A runtime's tracing library is not installed, did not start, or came after the runtime had started.
+    NoTracer,
+    /// Another profiler holds the runtime's tracing interface.
+    TracerInUse,
+    /// Some of the device's work is not in the profile.
+    DroppedRecords,
+    /// The profile holds no work at all.
+    EmptyProfile,
+    /// Kernels are slower and were called less often, so the runs may not have done the same work.
+    DifferentWork,
     // PyTorch builds and environments
     /// No PyTorch index suits the devices.
     NoWheel,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use accelkit_model::parse_duration;
 use accelkit_model::ranges::{celsius, count, percent, positive_count};
 use accelkit_report::compare::{Input, JunitFile, Rules, threshold};
+use accelkit_report::profile::Grouping;
 use accelkit_report::{Format, Presentable, to_json};
 use accelkit_workload::options::{self, DEFAULT_TOLERANCE_PERCENT, DEFAULT_WARMUP, Precisions};
 use accelkit_workload::policy::{Policy, allowed_code, rule_code};
@@ -28,11 +29,19 @@ impl Report {
 #[pymethods]
 impl Report {
     fn render(&self, py: Python<'_>, format: &str) -> PyResult<String> {
-        let format = format.parse().map_err(|_| {
-            PyValueError::new_err("the formats are table, markdown, csv, html and json")
-        })?;
-        Ok(py.detach(|| accelkit_report::unstyled(&self.0(format))))
+        render(py, format, &self.0)
     }
+}
+
+pub fn render(
+    py: Python<'_>,
+    format: &str,
+    text: &(dyn Fn(Format) -> String + Sync),
+) -> PyResult<String> {
+    let format = format.parse().map_err(|_| {
+        PyValueError::new_err("the formats are table, markdown, csv, html and json")
+    })?;
+    Ok(py.detach(|| accelkit_report::unstyled(&text(format))))
 }
 
 /// What a burn and a benchmark have in common.
@@ -136,6 +145,9 @@ pub fn compare(
             params: given.texts("param").to_vec(),
             ignored: given.texts("ignore").to_vec(),
             decimal: given.one("decimal", str::parse)?,
+            by: given.one("by", |name| {
+                name.parse().map_err(|_| format!("write one of {}", Grouping::NAMES.join(", ")))
+            })?,
             strict: given.is_true("strict"),
         };
         let [baseline, current] = [&baseline, &current].map(|side| match side {

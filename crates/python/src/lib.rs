@@ -18,6 +18,7 @@ mod log;
 mod meter;
 mod parts;
 mod plain;
+mod profiles;
 mod program;
 mod sandbox;
 mod waiting;
@@ -54,6 +55,8 @@ mod _native {
     use super::parts::Part;
     #[pymodule_export]
     use super::plain::{dump_plain, load_plain};
+    #[pymodule_export]
+    use super::profiles::{ProfileRange, ProfileSession, Recorded, tracer_variables};
     #[pymodule_export]
     use super::program::{child, main};
     #[pymodule_export]

@@ -33,6 +33,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FILE",
         help="turn it on, and save each test's peak memory as a result file",
     )
+    group.addoption(
+        "--accelkit-profile",
+        metavar="FOLDER",
+        help="turn it on, and save a profile of each test's kernels",
+    )
     group.addoption("--accelkit-exclusive", action="store_true", help="one worker for each GPU")
     group.addoption(
         "--accelkit-no-check", action="store_true", help="do not confirm torch's device"
@@ -43,7 +48,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _start(config: pytest.Config, options: object) -> None:
-    is_asked = getattr(options, "accelkit", False) or getattr(options, "accelkit_memory", None)
+    switches = ["accelkit", "accelkit_memory", "accelkit_profile"]
+    is_asked = any(getattr(options, name, None) for name in switches)
     if is_asked and _SESSION not in config.stash:
         from accelkit._pytest.session import Session
 

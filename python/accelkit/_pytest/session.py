@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -20,6 +21,7 @@ from accelkit import _native
 from accelkit._errors import Error
 from accelkit._pytest.assignment import Machine, Needs, Seat
 from accelkit._pytest.figures import ResultFile
+from accelkit._pytest.profiles import Profiler, ProfileSummary
 from accelkit._pytest.worker import Worker
 from accelkit._runtime import runtime_initialized
 
@@ -82,6 +84,13 @@ class Session:
         self._seats = [seat]
         _apply(seat.pinned)
         self._config.add_cleanup(lambda: _apply(seat.original))
+        if self._option("accelkit_profile"):
+            # HIP and OpenCL take a tracer only as they start, which a conftest.py may have them do.
+            with _as_usage_error():
+                variables = _native.tracer_variables()
+            original = {name: os.environ.get(name) for name in variables}
+            _apply(variables)
+            self._config.add_cleanup(lambda: _apply(original))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -94,12 +103,24 @@ class Session:
             self._sit(self._machine.seats(1)[0])
         records, checks = bool(config.option.accelkit_memory), not config.option.accelkit_no_check
         config.pluginmanager.register(Worker(self.seat, records=records, checks=checks))
+        if folder := self._profile_folder():
+            config.pluginmanager.register(Profiler(folder))
+
+    def _profile_folder(self) -> Path | None:
+        config = self._config
+        if not config.option.accelkit_profile or config.option.collectonly:
+            return None
+        with _as_usage_error():
+            folder = config.invocation_params.dir / config.option.accelkit_profile
+            return _native.check_output(folder / "profile").parent
 
     def pytest_configure(self, config: pytest.Config) -> None:
         path = config.option.accelkit_memory
         if path and not hasattr(config, "workerinput") and not config.option.collectonly:
             with _as_usage_error():
                 config.pluginmanager.register(ResultFile(config.invocation_params.dir / path))
+        if not hasattr(config, "workerinput") and (folder := self._profile_folder()):
+            config.pluginmanager.register(ProfileSummary(folder))
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_auto_num_workers(self) -> int | None:

@@ -1,24 +1,18 @@
 //! `monitor -- COMMAND`.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use accelkit_device::Settings;
 use accelkit_health::{DevicePeak, Peaks, Sampler};
-use accelkit_model::{Code, Problem, format_bytes, io_cause};
-use accelkit_os::{ForegroundChild, Limit, Signals};
+use accelkit_model::{EnvChange, format_bytes};
+use accelkit_os::Signals;
 use accelkit_report::{OutputFile, documents, listing};
 
 use super::recorder::Recorder;
 use crate::ending::{Ending, Failure};
+use crate::foreground::{self, TICK};
 use crate::terminal;
-
-/// How often to look for the command's end.
-const TICK: Duration = Duration::from_millis(20);
-/// The statuses that shells give a command which cannot be found, or cannot be run.
-const NOT_FOUND: u8 = 127;
-const NOT_RUNNABLE: u8 = 126;
 
 pub(super) fn run(
     command: &[OsString],
@@ -34,17 +28,9 @@ pub(super) fn run(
         }
     };
     recorder.record(&before)?;
-    let mut foreground = match ForegroundChild::start(&command[0], &command[1..]) {
+    let mut foreground = match foreground::start(command, &EnvChange::default()) {
         Ok(foreground) => foreground,
-        Err(error) => {
-            let message = format!("{:?} cannot be run: {}", command[0], io_cause(&error));
-            let undelivered = Some(match Limit::behind(&error) {
-                Some(limit) => Problem::new(Code::ResourceLimit, message, limit.remedy()),
-                None => Problem::new(Code::BadCommand, message, "Check its name and the PATH."),
-            });
-            let status = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_RUNNABLE };
-            return Ok(Ending { passed_on: Some(status), undelivered, ..Ending::default() });
-        }
+        Err(ending) => return Ok(ending),
     };
 
     let (start, mut peaks) =

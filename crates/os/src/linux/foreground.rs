@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use accelkit_model::Logged;
+use accelkit_model::{EnvChange, Logged};
 use rustix::process::{
     Pid, Signal, getpgid, getpgrp, kill_process, set_parent_process_death_signal,
 };
@@ -31,8 +31,9 @@ pub struct Farewell {
 
 impl ForegroundChild {
     /// Call this from the main thread: the command is killed when the calling thread ends.
-    pub fn start(program: &OsString, arguments: &[OsString]) -> io::Result<Self> {
+    pub fn start(program: &OsString, arguments: &[OsString], env: &EnvChange) -> io::Result<Self> {
         let (mut command, held) = (Command::new(program), SignalReader::open()?);
+        env.apply_to(&mut command);
         let settle = || {
             release_job_signals();
             Ok(set_parent_process_death_signal(Some(Signal::KILL))?)

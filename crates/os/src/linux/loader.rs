@@ -1,6 +1,9 @@
 //! Questions for the dynamic loader.
 
 use std::ffi::{CStr, OsStr, c_void};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -39,6 +42,15 @@ pub fn if_loaded(path: &Path) -> Option<libloading::Library> {
     let flags = libc::RTLD_NOLOAD | libc::RTLD_LAZY;
     // SAFETY: nothing is loaded, so no initialiser runs.
     unsafe { libloading::os::unix::Library::open(Some(path), flags) }.ok().map(Into::into)
+}
+
+/// Puts a library's bytes in memory, under a path that our descendants can load while we live.
+pub fn publish(library: &[u8]) -> io::Result<PathBuf> {
+    let mut file = File::from(super::memory::create(library.len())?.0);
+    file.write_all(library)?;
+    // In a namespace, our number in /proc need not be our own pid.
+    let process = std::fs::read_link("/proc/self")?;
+    Ok(Path::new("/proc").join(process).join(format!("fd/{}", file.into_raw_fd())))
 }
 
 /// The address of a symbol that the whole process sees, or null.

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::evaluation::Evaluation;
 use super::policy::Policy;
+use super::profiles::{Attribution, Profiles};
 use super::remarks::{Remarks, Sensitivity};
 use super::row::Status;
 use super::rules::Rules;
@@ -27,6 +28,8 @@ pub struct Comparison {
     pub(super) evaluation: Evaluation,
     pub(super) suites: Vec<Suite>,
     pub(super) sensitivity: Option<Sensitivity>,
+    #[serde(rename = "profiles", skip_serializing_if = "Option::is_none")]
+    pub(super) attribution: Option<Attribution>,
     /// Why there is no pass, apart from the rows that regressed.
     pub failures: Vec<Problem>,
     pub problems: Vec<Problem>,
@@ -72,18 +75,22 @@ pub fn compare(
     rules: &Rules,
 ) -> Result<Comparison, Problem> {
     let (policy, mut dataset) = (Policy::of(rules)?, Dataset::default());
-    let sides = [
+    let mut sides = [
         Side::read(baseline, Some(current), &mut dataset, &policy.hints)?,
         Side::read(current, None, &mut dataset, &policy.hints)?,
     ];
-    Evaluation::of(dataset, sides, policy).map(Comparison::of)
+    let profiles = Profiles::take(&mut dataset, &mut sides, &policy.hints, rules.by)?;
+    let mut evaluation = Evaluation::of(dataset, sides, policy)?;
+    let attribution = profiles.map(|profiles| Attribution::of(profiles, &mut evaluation));
+    Ok(Comparison::of(evaluation, attribution))
 }
 
 impl Comparison {
-    pub(super) fn of(evaluation: Evaluation) -> Self {
+    pub(super) fn of(evaluation: Evaluation, attribution: Option<Attribution>) -> Self {
         let (mut remarks, sensitivity) = (Remarks::default(), Sensitivity::of(&evaluation));
         remarks.of_rows(&evaluation);
         source_checks::check(&evaluation, &mut remarks);
+        attribution.iter().for_each(|it| it.remark(&evaluation, &mut remarks));
         remarks.of_history(&evaluation);
         sensitivity.into_iter().for_each(|sensitivity| remarks.of_sensitivity(sensitivity));
         remarks.of_suite(&evaluation);
@@ -108,6 +115,7 @@ impl Comparison {
             counts,
             suites: suites.collect(),
             sensitivity,
+            attribution,
             failures,
             problems,
             warnings,

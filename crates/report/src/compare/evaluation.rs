@@ -9,7 +9,7 @@ use super::identity;
 use super::join::{Identities, Pairs};
 use super::judge::{Judge, Judgement};
 use super::policy::Policy;
-use super::row::{Origin, Row, Status};
+use super::row::{Change, Origin, Row, Status};
 use super::side::{self, Side};
 use crate::import::{Case, Dataset, shorten_test_names};
 
@@ -23,6 +23,8 @@ pub(super) struct Evaluation {
     pub policy: Policy,
     pub pairs: Pairs,
     pub judgement: Judgement,
+    /// Of profiles, by pair.
+    pub changes: BTreeMap<u32, Change>,
 }
 
 #[derive(Debug, Serialize)]
@@ -43,6 +45,8 @@ pub(super) struct Shown<'a> {
     pub note: Option<&'static str>,
     /// The file with which the baseline begins, if the history steps there.
     pub step: Option<String>,
+    #[serde(flatten)]
+    pub change: Option<Change>,
     #[serde(skip)]
     pub is_undecided: bool,
 }
@@ -94,7 +98,7 @@ impl Evaluation {
         drop(identities);
         let judgement =
             Judge { dataset: &dataset, sides: &sides, pairs: &pairs, policy: &policy }.run()?;
-        Ok(Self { dataset, sides, policy, pairs, judgement })
+        Ok(Self { dataset, sides, policy, pairs, judgement, changes: BTreeMap::new() })
     }
 
     pub(super) fn counts(&self) -> BTreeMap<Status, usize> {
@@ -133,6 +137,7 @@ impl Evaluation {
             noise_percent: Some(row.noise_percent).filter(|noise| noise.is_finite()),
             note: row.note.map(Into::into),
             step: row.step.map(|run| self.file(self.sides[0].order[usize::from(run.get())])),
+            change: self.changes.get(&row.pair).copied(),
             is_undecided: row.is_undecided(),
         }
     }

@@ -2,7 +2,8 @@
 //!
 //! Each `side` is read into one dataset. `identity` and `join` pair its figures, `values` brings a
 //! pair to one unit, and `judge` gives it a status by the `policy`'s threshold and by the noise of
-//! its `history` or its `samples`. `remarks` and `source_checks` add what no one row shows.
+//! its `history` or its `samples`. `remarks` and `source_checks` add what no one row shows, and
+//! `profiles` what is particular to two profiles.
 
 mod charts;
 mod comparison;
@@ -14,6 +15,7 @@ mod join;
 mod judge;
 mod junit;
 mod policy;
+mod profiles;
 mod quantiles;
 mod remarks;
 mod row;

@@ -49,7 +49,7 @@ impl Sensitivity {
 
 impl Remarks {
     pub(super) fn of_rows(&mut self, evaluation: &Evaluation) {
-        let Evaluation { dataset, sides, pairs, policy, judgement } = evaluation;
+        let Evaluation { dataset, sides, pairs, policy, judgement, .. } = evaluation;
         let undecided = judgement.rows.iter().filter(|row| row.is_undecided());
         if let count @ 1.. = undecided.clone().count() {
             let named = undecided.take(MOST_NAMED).map(|row| evaluation.show(row));

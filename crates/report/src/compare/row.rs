@@ -5,6 +5,9 @@ use std::num::NonZeroU16;
 use accelkit_model::Better;
 use serde::Serialize;
 
+use crate::page::Tone;
+use crate::profile::Kind;
+
 /// A change of exactly the threshold is within it, however the division rounds.
 pub(super) const ROUNDING: f64 = 1e-9;
 
@@ -18,6 +21,31 @@ pub enum Status {
     Missing,
     New,
     Unchanged,
+}
+
+impl Status {
+    pub(super) fn tone(self) -> Tone {
+        match self {
+            Self::Regressed => Tone::Bad,
+            Self::Improved => Tone::Good,
+            Self::Noisy | Self::Missing => Tone::Doubt,
+            Self::New | Self::Unchanged => Tone::Plain,
+        }
+    }
+}
+
+/// What a row of two profiles adds. Times are in the row's unit.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(super) struct Change {
+    pub kind: Option<Kind>,
+    pub baseline_calls: Option<u64>,
+    pub current_calls: Option<u64>,
+    pub change: f64,
+    /// These two make up the change, where both sides have calls.
+    pub from_speed: Option<f64>,
+    pub from_calls: Option<f64>,
+    /// Of the change in the total.
+    pub explains_percent: Option<f64>,
 }
 
 /// What gave a metric its direction.

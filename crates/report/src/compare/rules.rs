@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use accelkit_model::ranges::figure;
 
 use crate::Decimal;
+use crate::profile::Grouping;
 
 pub(super) const THRESHOLDS: std::ops::RangeInclusive<f64> = 0.0..=1e6;
 
@@ -20,6 +21,8 @@ pub struct Rules {
     pub params: Vec<String>,
     pub ignored: Vec<String>,
     pub decimal: Option<Decimal>,
+    /// For profiles. Otherwise their kernels' names decide.
+    pub by: Option<Grouping>,
     /// Missing and noisy rows leave the verdict inconclusive.
     pub strict: bool,
 }

@@ -28,6 +28,10 @@ impl Evidence {
         Some(Self { change: after - before, error: variance.sqrt(), freedom })
     }
 
+    pub(super) fn new(change: f64, variance: f64, freedom: f64) -> Self {
+        Self { change, error: variance.sqrt(), freedom }
+    }
+
     /// The least change that counts, if `rows` rows are tested.
     pub(super) fn noise(self, rows: usize, quantiles: &Quantiles) -> f64 {
         if self.error == 0.0 {

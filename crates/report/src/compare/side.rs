@@ -91,13 +91,26 @@ impl Side {
         }
         let side = Self::of(&named.to_string_lossy(), dataset, first);
         let Some(list) = list else { return Ok(side) };
-        let chosen = devices::select(&list, &side.device_ids(dataset), &side.devices(dataset))
+        let profiles = side.sources(dataset).iter().filter_map(|it| it.profile.as_deref());
+        let mut ids = side.device_ids(dataset);
+        ids.extend(profiles.flat_map(|it| &it.devices).map(|device| &*device.id));
+        let chosen = devices::select(&list, &ids, &side.devices(dataset))
             .map_err(|[cause, remedy]| unreadable(&path, &cause, &remedy))?;
         Ok(Self { chosen: Some(chosen.into_iter().map(str::to_owned).collect()), ..side })
     }
 
     pub(super) fn sources<'a>(&self, dataset: &'a Dataset) -> &'a [Source] {
         &dataset.sources[self.sources.clone()]
+    }
+
+    /// Of its sources in the dataset.
+    pub(super) fn positions(&self) -> Range<usize> {
+        self.sources.clone()
+    }
+
+    /// Its figures are of the chosen devices together, and name none.
+    pub(super) fn merge_devices(&mut self) {
+        self.chosen = None;
     }
 
     pub(super) fn rank(&self, source: usize) -> u32 {
@@ -179,6 +192,9 @@ fn read_folder(
     into: &mut Collector<'_>,
 ) -> Result<(), Problem> {
     let mut files = files_in(folder, &EXTENSIONS).map_err(located(folder))?;
+    if files.is_empty() {
+        files = files_in(folder, &["gz"]).map_err(located(folder))?;
+    }
     if files.is_empty() {
         let benchmarks = criterion::benchmarks_in(folder).map_err(located(folder))?;
         if benchmarks.is_empty() {

@@ -32,7 +32,7 @@ fn compare_runs(
         }
         Side::of("", &dataset, runs.start)
     });
-    Comparison::of(Evaluation::of(dataset, sides, policy).unwrap())
+    Comparison::of(Evaluation::of(dataset, sides, policy).unwrap(), None)
 }
 
 fn normal(random: &mut Pcg64Mcg) -> f64 {

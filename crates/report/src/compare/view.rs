@@ -7,7 +7,7 @@ use accelkit_model::{counted, format_bytes, shortened, word};
 use super::charts::{SIDES, charts};
 use super::comparison::Comparison;
 use super::evaluation::{Evaluation, Shown};
-use super::row::Status;
+use super::row::{Change, Status};
 use super::side::Side;
 use crate::Align::{Left, Right};
 use crate::import::Dataset;
@@ -21,6 +21,16 @@ const LONGEST_TEXT: usize = 1000;
 
 impl Presentable for Comparison {
     fn page(&self) -> Page {
+        let remarks = Page::remarks(&self.failures, &self.problems, &self.warnings);
+        if let Some(attribution) = &self.attribution {
+            let parts = [
+                vec![self.conclusion(0).replace("missing", "vanished")],
+                attribution.headline(&self.evaluation),
+            ]
+            .concat();
+            let page = Page::new("Comparison", self.verdict, parts.join("; "));
+            return Page { sheets: attribution.sheets(&self.evaluation), remarks, ..page };
+        }
         let Evaluation { dataset, sides, .. } = &self.evaluation;
         let (rows, others) = self.evaluation.first_rows();
         let has_changed = |device: &str, name: &str, precision: Option<&str>| {
@@ -34,7 +44,7 @@ impl Presentable for Comparison {
         };
         Page {
             sheets: vec![specifications(dataset, sides), figures(&rows)],
-            remarks: Page::remarks(&self.failures, &self.problems, &self.warnings),
+            remarks,
             charts: charts(dataset, sides, has_changed),
             ..Page::new("Comparison", self.verdict, self.conclusion(others))
         }
@@ -44,8 +54,20 @@ impl Presentable for Comparison {
         let headings = "name device params unit baseline current ratio status better \
                         threshold_percent noise_percent note step";
         let number = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
+        let of_profiles =
+            " kind baseline_calls current_calls change from_speed from_calls explains_percent";
+        let headings =
+            headings.to_owned() + if self.attribution.is_some() { of_profiles } else { "" };
+        let explanation = move |it: Change| {
+            let calls =
+                [it.baseline_calls, it.current_calls].map(|calls| calls.map(|it| it as f64));
+            let times = [Some(it.change), it.from_speed, it.from_calls, it.explains_percent];
+            [it.kind.map(word).unwrap_or_default()]
+                .into_iter()
+                .chain(calls.into_iter().chain(times).map(number))
+        };
         let record = move |row: Shown<'_>| {
-            vec![
+            let mut cells = vec![
                 row.name.to_owned(),
                 row.device.unwrap_or_default().to_owned(),
                 row.params.text(),
@@ -59,9 +81,11 @@ impl Presentable for Comparison {
                 row.noise_percent.map(|noise| noise.to_string()).unwrap_or_default(),
                 row.note.unwrap_or_default().to_owned(),
                 row.step.unwrap_or_default(),
-            ]
+            ];
+            cells.extend(row.change.into_iter().flat_map(explanation));
+            cells
         };
-        let headings = headings.split(' ').map(str::to_owned).collect();
+        let headings: Vec<String> = headings.split(' ').map(str::to_owned).collect();
         [headings].into_iter().chain(self.evaluation.all_rows().map(record))
     }
 }
@@ -78,7 +102,8 @@ impl Comparison {
             let has_moved = self.suites.iter().any(|suite| suite.status == status);
             parts.extend(has_moved.then(|| format!("the suite {}", word(status))));
         }
-        parts.extend(self.sensitivity.map(|it| {
+        // A profile always has kernels that are too brief to judge, and its warning says so.
+        parts.extend(self.sensitivity.filter(|_| self.attribution.is_none()).map(|it| {
             let rows = counted(it.rows, "row");
             format!("noise hides changes under about {:.0}% in {rows}", it.median_percent)
         }));
@@ -160,11 +185,8 @@ fn figures(rows: &[Shown<'_>]) -> Sheet {
         |value: Option<f64>| Cell::from(value.map_or_else(|| "-".to_owned(), three_digits));
     let cells = |row: &Shown<'_>| {
         let tone = match row.status {
-            Status::Regressed => Tone::Bad,
-            Status::Improved => Tone::Good,
-            Status::Noisy | Status::Missing => Tone::Doubt,
             Status::New if row.is_undecided => Tone::Doubt,
-            Status::New | Status::Unchanged => Tone::Plain,
+            status => status.tone(),
         };
         let ratio = row.ratio.map_or_else(|| "-".to_owned(), |ratio| format!("{ratio:.3}"));
         let step = row.step.as_ref().map(|file| format!("step at {file}"));

@@ -14,7 +14,7 @@ const MAX_ROW_BYTES: usize = 256 << 20;
 pub(crate) struct Collector<'a> {
     pub(super) dataset: &'a mut Dataset,
     pub(super) hints: &'a Hints,
-    pub(super) source: Source,
+    pub source: Source,
     /// The lines with bytes that could not be decoded, in order.
     pub(super) undecoded_lines: Vec<u32>,
     /// These two count for the whole side.

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::interner::Interner;
+use crate::profile::Profile;
 use crate::statistics::Scatter;
 use crate::stored::{Document, Highest, Measurement};
 
@@ -159,6 +160,7 @@ pub(crate) struct Source {
     pub undecoded: Vec<(u32, u32)>,
     pub decimal_flag: DecimalFlag,
     pub run: Option<Box<SavedRun>>,
+    pub profile: Option<Box<Profile>>,
     /// The measurements that a report draws, or whose peaks it lists.
     pub shown: Vec<Measurement<Samples>>,
 }

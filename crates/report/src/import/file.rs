@@ -9,7 +9,8 @@ use encoding_rs::{DecoderResult, UTF_8};
 pub(crate) const LARGEST_FILE: u64 = 64 << 20;
 pub(crate) const FORMATS: &str = "compare reads accelkit's results and `monitor --summary`, CSV, \
     Genesis's lines, Google Benchmark's JSON and CSV, hyperfine's and pytest-benchmark's JSON, \
-    github-action-benchmark's lists, Criterion's folder and output, and nccl-tests' output.";
+    github-action-benchmark's lists, Criterion's folder and output, nccl-tests' output, \
+    torch's traces, and the kernel summaries of rocprof and Nsight Systems.";
 
 /// The cause, and the remedy.
 pub(crate) type ReadError = (String, &'static str);
@@ -42,19 +43,20 @@ pub(super) fn unknown_format() -> ReadError {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
-    read_decoded(path).map(|decoded| decoded.text)
+    let file = File::open(path).map_err(refused)?;
+    let length = file.metadata().map_err(refused)?.len();
+    read_limited(file, length).map(|decoded| decoded.text)
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Decoded {
+pub(crate) struct Decoded {
     pub text: String,
     /// Some bytes are in it as `<E9>`.
     pub has_escapes: bool,
 }
 
-pub(super) fn read_decoded(path: &Path) -> Result<Decoded, ReadError> {
-    let file = File::open(path).map_err(refused)?;
-    let length = file.metadata().map_err(refused)?.len();
+/// `length` is the file's, or 0 if that is not known.
+pub(crate) fn read_limited(file: impl Read, length: u64) -> Result<Decoded, ReadError> {
     let mut bytes = Vec::new();
     if length <= LARGEST_FILE {
         bytes.reserve_exact(length as usize + 1);

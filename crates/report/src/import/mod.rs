@@ -27,15 +27,15 @@ mod words;
 use std::path::{Path, PathBuf};
 
 use accelkit_model::Problem;
-pub(crate) use collector::Collector;
-#[cfg(test)]
-pub(crate) use collector::Entry;
+pub(crate) use collector::{Collector, Entry};
 pub(crate) use dataset::{Case, Dataset, DecimalFlag, Figure, SavedRun, Source, Span, Symbol};
 use file::{Decoded, ReadError};
 pub(crate) use interner::Interner;
 pub use number::Decimal;
 pub(crate) use pytest_benchmark::shorten_test_names;
 
+use crate::profile::Profile;
+use crate::profile::import::{self as profiles, Contents, Wishes};
 use crate::stored::unreadable;
 
 pub(crate) fn located(path: &Path) -> impl Fn(ReadError) -> Problem {
@@ -43,17 +43,33 @@ pub(crate) fn located(path: &Path) -> impl Fn(ReadError) -> Problem {
 }
 
 pub(crate) fn read_file(path: &Path, into: &mut Collector<'_>) -> Result<(), Problem> {
-    file::read_decoded(path).and_then(|text| format::read(text, into)).map_err(located(path))?;
+    let hints = into.hints;
+    let wishes = Wishes { timeline: false, names_column: &|heading| hints.names(heading) };
+    match profiles::read_file(path, wishes).map_err(located(path))? {
+        Contents::Profile(profile) => keep(*profile, into),
+        Contents::Other(text) => format::read(text, into).map_err(located(path))?,
+    }
     into.finish_source(path);
     Ok(())
 }
 
 /// `name` only names the text.
 pub(crate) fn read_text(name: &Path, text: &str, into: &mut Collector<'_>) -> Result<(), Problem> {
-    let decoded = Decoded { text: text.to_owned(), has_escapes: false };
-    format::read(decoded, into).map_err(located(name))?;
+    let wishes = Wishes { timeline: false, names_column: &|_| false };
+    if let Some(profile) = profiles::read_text(text, wishes).map_err(located(name))? {
+        keep(profile, into);
+    } else {
+        let decoded = Decoded { text: text.to_owned(), has_escapes: false };
+        format::read(decoded, into).map_err(located(name))?;
+    }
     into.finish_source(name);
     Ok(())
+}
+
+/// Its figures depend on what the other side has, and are made later.
+fn keep(profile: Profile, into: &mut Collector<'_>) {
+    into.source.started = profile.started;
+    into.source.profile = Some(Box::new(profile));
 }
 
 /// Criterion's folder is one run.

@@ -203,6 +203,13 @@ impl Hints {
         self.directed.iter().chain(&self.limited).any(|pattern| pattern.is(key))
     }
 
+    /// Whether any flag names this heading in full.
+    pub(super) fn names(&self, text: &str) -> bool {
+        let all =
+            [&self.directed, &self.limited, &self.params, &self.ignored].into_iter().flatten();
+        all.clone().any(|pattern| pattern.is(&key(text)) || pattern.is(&heading(text).0))
+    }
+
     pub(super) fn directs(&self, key: &str) -> bool {
         self.directed.iter().any(|pattern| pattern.matches(key))
     }

@@ -11,6 +11,8 @@ use serde_json::Value;
 use crate::OutputFile;
 use crate::import::file::{ReadError, bad_json, read_text};
 use crate::output::file_time;
+use crate::profile::Profile;
+use crate::profile::import::{Contents, Wishes, read_file};
 use crate::stored::{Document, unreadable};
 
 /// A run has at most some hundred kilobytes for each device. A file takes many times its size in
@@ -23,18 +25,23 @@ const MAX_ENTRIES: usize = 5000;
 pub enum Saved {
     Run(Box<Run>),
     Selftest(Box<selftest::Report>),
+    Profile(Box<Profile>),
 }
 
 impl Saved {
-    pub fn read(path: &Path) -> Result<Self, Problem> {
-        read_text(path)
-            .and_then(|text| parse(&text))
-            .map_err(|(cause, remedy)| unreadable(path, &cause, remedy))
+    /// A profile's timeline is large, and is kept only if asked for.
+    pub fn read(path: &Path, timeline: bool) -> Result<Self, Problem> {
+        let saved = match read_file(path, Wishes { timeline, names_column: &|_| false }) {
+            Ok(Contents::Profile(profile)) => Ok(Self::Profile(profile)),
+            Ok(Contents::Other(decoded)) => parse(&decoded.text),
+            Err(error) => Err(error),
+        };
+        saved.map_err(|(cause, remedy)| unreadable(path, &cause, remedy))
     }
 }
 
 fn parse(text: &str) -> Result<Saved, ReadError> {
-    const NO_RESULT: &str = "Name a file that `burn`, `bench` or `selftest` saved.";
+    const NO_RESULT: &str = "Name a file that `burn`, `bench`, `selftest` or a profiler saved.";
     let too_large = || ("it is too large to be one host's result".to_owned(), NO_RESULT);
     if !text.trim_start().starts_with('{') {
         return Err(("it is not a result file".to_owned(), NO_RESULT));

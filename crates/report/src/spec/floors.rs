@@ -91,11 +91,11 @@ impl Speeds {
         let mut speeds = Self::default();
         for path in paths {
             if !path.is_dir() {
-                speeds.add(Saved::read(path)?);
+                speeds.add(Saved::read(path, false)?);
                 continue;
             }
             for file in files_in(path, &["json"]).map_err(located(path))? {
-                match Saved::read(&file) {
+                match Saved::read(&file, false) {
                     Ok(saved) => speeds.add(saved),
                     Err(problem) => speeds.left_out.push(problem),
                 }

@@ -23,10 +23,10 @@ pub(super) struct DeviceChecks<'a> {
 
 /// An engine that has passed at a precision, with the target that prefers it.
 pub(super) struct Proven {
-    target: Target,
-    engine: String,
-    precision: Precision,
-    pace: Option<Pace>,
+    pub target: Target,
+    pub engine: String,
+    pub precision: Precision,
+    pub pace: Option<Pace>,
 }
 
 /// Of the engine that a burn with `-p fastest` takes.

@@ -8,6 +8,7 @@ mod findings;
 mod hand_off;
 mod masks;
 mod pace;
+mod profile;
 mod protocol;
 mod run;
 mod snapshot;

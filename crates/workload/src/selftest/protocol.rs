@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
 
+pub(super) const TRACED_TICKS: usize = 100;
+
 /// A worker takes these one at a time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Step {
@@ -18,6 +20,8 @@ pub(super) enum Step {
     Patterns,
     Microbench,
     Priorities,
+    /// [`TRACED_TICKS`] ticks, and one triad that is timed.
+    Traced,
     /// Every algorithm of the preferred engine, unless that is one of `done`.
     Engine {
         precision: Precision,
@@ -66,6 +70,7 @@ pub(super) struct Ended {
     pub engine: Option<String>,
     pub libraries: Vec<LibraryRecord>,
     pub tflops: Option<f64>,
+    pub seconds: Option<f64>,
     pub pace: Option<Pace>,
     pub shared: Option<Box<SharedBuffer>>,
 }

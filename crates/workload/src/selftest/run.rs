@@ -14,7 +14,7 @@ use super::findings::Findings;
 use super::pace::{Pace, volume};
 use super::protocol::Ended;
 use super::supervisor::Supervisor;
-use super::{burns, masks, snapshot, torch};
+use super::{burns, masks, profile, snapshot, torch};
 use crate::runner::placement::Placement;
 use crate::{Failure, Request};
 
@@ -118,6 +118,10 @@ fn check(
         let size = checks.fit(pace, checks.sizes.last().copied().unwrap_or(GPU_SIZE));
         let ended = burns::planted_fault(device.id, (size, pace), supervisor);
         findings.add("planted fault", device.id, ended);
+    }
+    for (device, checks, proven) in models().filter(|it| it.0.id != DeviceId::CPU) {
+        let endings = profile::check(checks, &inventory.devices, proven);
+        endings.into_iter().for_each(|ended| findings.add("profile", device.id, ended));
     }
     let asked = options.sizes.last().copied();
     let request = Request { sizes: Vec::from_iter(asked), ..Request::default() };

@@ -9,10 +9,11 @@ use accelkit_os::Parent;
 
 use super::engines;
 use super::hand_off::Buffer;
-use super::protocol::{Ended, Progress, Reply, Step};
+use super::protocol::{Ended, Progress, Reply, Step, TRACED_TICKS};
 
 /// Longer than the digest kernel's grid covers in one stride.
 const LONGEST_DIGEST: usize = 3 << 20;
+const ARRAY_BYTES: usize = 16 << 20;
 
 pub(crate) fn serve(parent: &Parent, target: &Target) -> ! {
     let mut worker = Worker { target, backend: None, shared: None };
@@ -52,6 +53,7 @@ impl Worker<'_> {
             Step::Patterns => conformance::patterns(self.backend()?)?,
             Step::Microbench => conformance::microbench(&mut *self.target.open_microbench()?)?,
             Step::Priorities => return priorities(self.target, &|| progress(Progress::default())),
+            Step::Traced => return Ok(traced_work(self.target)?),
             Step::Engine { precision, sizes, done, budget } => {
                 return engines::check(
                     self.backend()?,
@@ -77,6 +79,14 @@ impl Worker<'_> {
     }
 }
 
+fn traced_work(target: &Target) -> Result<Ended, Error> {
+    let microbench = &mut *target.open_microbench()?;
+    let mut allocate = || microbench.allocate(ARRAY_BYTES);
+    let arrays = [allocate()?, allocate()?, allocate()?];
+    microbench.tick(arrays[0], TRACED_TICKS)?;
+    Ok(Ended { seconds: Some(microbench.triad(arrays)?.as_secs_f64()), ..Ended::pass("") })
+}
+
 /// A stream is granted the priority that it asks for, or else the normal one, and works at it.
 fn priorities(target: &Target, progress: &dyn Fn()) -> Result<Ended, Nonconformance> {
     let mut granted = Vec::new();
@@ -99,7 +109,6 @@ fn priorities(target: &Target, progress: &dyn Fn()) -> Result<Ended, Nonconforma
 }
 
 fn waits_beside_busy(target: &Target, progress: &dyn Fn()) -> Result<[Duration; 2], Error> {
-    const ARRAY_BYTES: usize = 16 << 20;
     let microbench = &mut *target.open_microbench()?;
     let mut allocate = || microbench.allocate(ARRAY_BYTES);
     let (counter, busy) = (allocate()?, [allocate()?, allocate()?, allocate()?]);

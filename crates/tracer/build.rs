@@ -1,0 +1,22 @@
+//! Compiles this crate a second time, as the shared library that it then embeds.
+
+use std::env::var_os;
+use std::path::Path;
+use std::process::Command;
+
+#[allow(clippy::print_stdout, reason = "Cargo reads it")]
+fn main() {
+    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-check-cfg=cfg(injected)");
+    let given = |name| var_os(name).expect("Cargo sets it");
+    let mut rustc = Command::new(given("RUSTC"));
+    rustc.args(["src/lib.rs", "--crate-name=accelkit_tracer", "--crate-type=cdylib"]);
+    rustc.args(["--edition=2024", "--cfg=injected", "--cap-lints=allow", "-Copt-level=s"]);
+    rustc.args(["-Cpanic=abort", "-Ccodegen-units=1", "-Cstrip=symbols"]);
+    // A runtime may unload it while its thread and its exit handler live on.
+    rustc.arg("-Clink-arg=-Wl,-z,nodelete");
+    rustc.arg("--target").arg(given("TARGET"));
+    rustc.args(var_os("RUSTC_LINKER").map(|linker| format!("-Clinker={}", linker.display())));
+    rustc.arg("-o").arg(Path::new(&given("OUT_DIR")).join("tracer.so"));
+    assert!(rustc.status().expect("rustc runs").success(), "{rustc:?} failed");
+}
