@@ -56,7 +56,9 @@ def recording(card: Scorecard, folder: Path, rounds: int) -> None:
 
 def reading(card: Scorecard, trace: Path, rounds: int) -> None:
     report = [BINARY, "report", str(trace)]
-    load = "import json, sys, time; start = time.perf_counter(); kept = json.load(open(sys.argv[1]))"
+    load = (
+        "import json, sys, time; start = time.perf_counter(); kept = json.load(open(sys.argv[1]))"
+    )
     load += "; print('figures', json.dumps({'seconds': time.perf_counter() - start}))"
 
     def ours() -> float:
@@ -68,8 +70,8 @@ def reading(card: Scorecard, trace: Path, rounds: int) -> None:
         return figures([sys.executable, "-c", load, str(trace)])["seconds"]
 
     times, size = alternate(rounds, {"ours": ours, "json": theirs}), trace.stat().st_size / 1e6
-    speeds = [[size / seconds for seconds in own] for own in times.values()]
-    card.ratio(f"reading {size:.0f} MB / json.load", *speeds, "MB/s", at_least=5)
+    fast, slow = ([size / seconds for seconds in own] for own in times.values())
+    card.ratio(f"reading {size:.0f} MB / json.load", fast, slow, "MB/s", at_least=5)
     timed = ["time", "-f", "%M", *report, "-o", str(trace.with_name("profile.json"))]
     peak = subprocess.run(timed, capture_output=True, check=True).stderr.split()[-1]
     card.figure("its peak memory in MB", int(peak) * 1024 / 1e6, "with its timeline", at_most=200)

@@ -1,4 +1,4 @@
-"""Makes up a trace of any size, laid out as torch's profiler writes one of a GPU's training steps."""
+"""Makes up a trace of any size, laid out as torch's profiler writes a GPU's training steps."""
 
 from pathlib import Path
 
@@ -12,7 +12,8 @@ KERNEL = (
 def complete(category: str, name: str, place: str, start: float, length: float, args: str) -> str:
     return (
         f'  {{\n    "ph": "X", "cat": "{category}", "name": "{name}", {place},\n'
-        f'    "ts": {start:.3f}, "dur": {length:.3f},\n    "args": {{\n      {args}\n    }}\n  }},\n'
+        f'    "ts": {start:.3f}, "dur": {length:.3f},\n'
+        f'    "args": {{\n      {args}\n    }}\n  }},\n'
     )
 
 
@@ -37,7 +38,8 @@ def operator(number: int) -> str:
     launch = f'{own}, "cbid": 211, "correlation": {number + 1}'
     kernel = (
         f'{own}, "queued": 0, "device": 0, "context": 1, "stream": 7, "correlation": {number + 1}, '
-        '"registers per thread": 32, "shared memory": 0, "blocks per SM": 62.060608, "warps per SM": '
+        '"registers per thread": 32, "shared memory": 0, "blocks per SM": 62.060608, '
+        '"warps per SM": '
         '248.242432, "grid": [8192, 1, 1], "block": [128, 1, 1], "est. achieved occupancy %": 100'
     )
     name = KERNEL.format(number % 200)

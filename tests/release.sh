@@ -20,3 +20,5 @@ trap 'rm -rf "$scratch"' EXIT
 patchelf --set-interpreter "$old/ld-linux-x86-64.so.2" --output "$scratch/accelkit" "$program"
 [[ $(LD_LIBRARY_PATH=$old LD_TRACE_LOADED_OBJECTS=1 "$scratch/accelkit") == *"$old/libc.so.6"* ]]
 LD_LIBRARY_PATH=$old "$scratch/accelkit" "${accept[@]}"
+# The tracer is a library of its own inside the program, which a profile loads.
+LD_LIBRARY_PATH=$old "$scratch/accelkit" profile -q -o "$scratch/profile.json" -- "$scratch/accelkit" --version

@@ -77,7 +77,9 @@ class _Environment:
                     os.environ[name] = value
 
     def _list_folders(self) -> None:
-        os.environ[self._LIST] = ":".join(filter(None, [self._original[self._LIST], *self._folders]))
+        os.environ[self._LIST] = ":".join(
+            filter(None, [self._original[self._LIST], *self._folders])
+        )
 
 
 _environment = _Environment()

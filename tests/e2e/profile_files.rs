@@ -246,9 +246,10 @@ fn summaries_of_nsys_and_rocprof_give_the_same_rows_in_each_of_their_forms() {
         "Processing [r.sqlite] with [cuda_gpu_kern_sum.py]...\r\n{}",
         NSYS.replace('\n', "\r\n")
     );
-    for text in
-        [NSYS, NSYS_LOG, ROCPROF, &in_german, &by_spreadsheet, in_milliseconds, &after_chatter]
-    {
+    let edited = NSYS.replace("Instances", "INSTANCES").replace("\n25.0", "\n\n,,,,,,,,\n25.0")
+        + "Total,2000000,1002,,,,,,\n";
+    let saved = [&in_german, &by_spreadsheet, in_milliseconds, &after_chatter, &edited];
+    for text in [NSYS, NSYS_LOG, ROCPROF].into_iter().chain(saved) {
         let expected = [("add(float *, int)", 1000, 1500.0), ("ampere_sgemm_32x32_nn", 2, 500.0)];
         assert_totals(&read(text, 0)["kernels"], &expected);
     }
@@ -261,6 +262,7 @@ fn summaries_of_nsys_and_rocprof_give_the_same_rows_in_each_of_their_forms() {
         json!({"calls": 4, "bytes": 8_000_000}),
     );
     assert_mentions(read(&NSYS[..NSYS.len() - 40], 2), &["line 3 is cut short"]);
+    assert_mentions(read(NSYS.replace("500000,2", "n/a,2"), 2), &["line 3", "lacks a number"]);
     assert_mentions(&read(NSYS_LOG.repeat(2), 0)["warnings"], &["only the first table"]);
     let of_calls =
         ROCPROF.replace("add(float *, int) [clone .kd]", "hipMalloc").replace("ampere", "hipFree");
@@ -320,8 +322,13 @@ fn profile_of_an_earlier_release_is_shown_compared_and_exported() {
     ] {
         for line in ["report p.json --trace t.json", "compare p.json p.json"] {
             let out = host.run(&format!("{line} --format {format}")).expect(0).out;
-            assert_mentions(&out, &[name.trim_start_matches(','), "copy host to device"]);
+            assert_mentions(&out, &[name.trim_start_matches(','), "step", "60"]);
         }
+    }
+    let [saved, shown] = [text.clone(), host.run("report p.json --json").expect(0).out]
+        .map(|text| serde_json::from_str::<Value>(&text).unwrap());
+    for field in ["copies", "ranges", "devices", "warnings", "started"] {
+        assert_eq!(shown[field], saved[field]);
     }
     host.write("p.json", text.replace("profile/1", "profile/2"));
     assert_mentions(host.run("report p.json").expect(2).err, &["update accelkit"]);

@@ -85,7 +85,8 @@ def test_children_of_a_block_are_recorded_whether_forked_or_spawned(pocl):
         import multiprocessing
         with ak.profile() as profile:
             for method in ["fork", "spawn"]:
-                child = multiprocessing.get_context(method).Process(target=cl.finish, args=("one", 2))
+                context = multiprocessing.get_context(method)
+                child = context.Process(target=cl.finish, args=("one", 2))
                 child.start(), child.join()
         print(json.dumps([profile.verdict, calls(profile.kernels)]))
     """) == ["pass", {"one": 4}]
@@ -171,7 +172,8 @@ def test_plugin_saves_a_profile_of_each_tests_body(pocl, pytester, run, mode):
     if "--forked" not in mode:
         # OpenCL starts before any test, as it does where a module's top lists the devices.
         pytester.makeconftest("import opencl_kernels; opencl_kernels.finish('one', 1)")
-    pytester.makepyfile(test_it="""
+    pytester.makepyfile(
+        test_it="""
         import pytest, opencl_kernels as cl
 
         @pytest.fixture
@@ -187,12 +189,15 @@ def test_plugin_saves_a_profile_of_each_tests_body(pocl, pytester, run, mode):
         def test_fails():
             cl.launch("one", 1)
             assert False
-    """)
+    """
+    )
     result = run("--accelkit-profile=profiles", *mode)
     result.assert_outcomes(passed=3, failed=1)
     result.stdout.fnmatch_lines(["accelkit: saved 4 profiles in *, 1 of them empty or not whole*"])
     saved = [json.loads(file.read_text()) for file in (pytester.path / "profiles").iterdir()]
-    found = {it["subject"]: (it["verdict"], [row["calls"] for row in it["kernels"]]) for it in saved}
+    found = {
+        it["subject"]: (it["verdict"], [row["calls"] for row in it["kernels"]]) for it in saved
+    }
     assert found == {
         "test_it.py::test_kernels[../a]": ("pass", [3]),
         "test_it.py::test_kernels[.. a]": ("pass", [2]),

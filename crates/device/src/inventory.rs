@@ -154,7 +154,8 @@ impl Inventory {
         }
     }
 
-    /// Reads one GPU's memory and processes as quickly as it can. Other readings may be missing.
+    /// Reads one GPU's memory and processes as quickly as it can. Its other readings may be
+    /// missing afterwards, and those of the other GPUs are.
     pub fn read_usage(&mut self, id: DeviceId) {
         self.read_some(self.keys.get(&id).cloned());
     }

@@ -23,8 +23,11 @@ impl MemoryWatch {
         let gpus: Vec<_> = gpus.map(|device| device.id).collect();
         let is_needed = !gpus.is_empty();
         let read = move |inventory: &mut Inventory| {
-            gpus.iter().for_each(|&id| inventory.read_usage(id));
-            inventory.pick(&gpus)
+            let one = |&id| {
+                inventory.read_usage(id);
+                inventory.pick(&[id])
+            };
+            gpus.iter().flat_map(one).collect::<Vec<_>>()
         };
         let mut peaks = Peaks::of_this_process(read(&mut inventory), root);
         let (stop, stopped) = mpsc::channel();

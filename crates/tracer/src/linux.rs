@@ -48,8 +48,11 @@ pub extern "C" fn now() -> u64 {
 
 pub fn thread_id() -> u64 {
     const GETTID: c_long = if cfg!(target_arch = "x86_64") { 186 } else { 178 };
-    // SAFETY: the call takes no argument.
-    thread_local!(static ID: u64 = unsafe { syscall(GETTID) } as u64);
+    fn ask() -> u64 {
+        // SAFETY: the call takes no argument.
+        unsafe { syscall(GETTID) as u64 }
+    }
+    thread_local!(static ID: u64 = ask());
     ID.with(|id| *id)
 }
 

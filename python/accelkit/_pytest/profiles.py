@@ -28,7 +28,7 @@ class Profiler:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        # If the test does not run, or its process dies, an earlier profile must not pass for its own.
+        # If the test is skipped or its process dies, an earlier profile must not pass for its own.
         (self._folder / file_name(item.nodeid)).unlink(missing_ok=True)
 
     @pytest.hookimpl(wrapper=True)

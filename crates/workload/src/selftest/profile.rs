@@ -76,7 +76,7 @@ pub(super) fn check(
             ));
         }
         let (traced, own) =
-            (row("triad").map_or(0.0, |row| row.total_seconds), ended.seconds.unwrap_or(0.0));
+            (row("triad").map_or(0.0, |row| row.total_seconds), f64::from(ended.seconds));
         let detail =
             format!("a triad took {:.0} µs, and {:.0} µs by its runtime", 1e6 * traced, 1e6 * own);
         if traced > 0.0 && traced <= CLOCK_SLACK * own { Ok(detail) } else { Err(detail) }

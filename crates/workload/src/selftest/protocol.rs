@@ -70,7 +70,8 @@ pub(super) struct Ended {
     pub engine: Option<String>,
     pub libraries: Vec<LibraryRecord>,
     pub tflops: Option<f64>,
-    pub seconds: Option<f64>,
+    /// What the runtime measured of a traced kernel.
+    pub seconds: f32,
     pub pace: Option<Pace>,
     pub shared: Option<Box<SharedBuffer>>,
 }

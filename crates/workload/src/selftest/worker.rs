@@ -84,7 +84,7 @@ fn traced_work(target: &Target) -> Result<Ended, Error> {
     let mut allocate = || microbench.allocate(ARRAY_BYTES);
     let arrays = [allocate()?, allocate()?, allocate()?];
     microbench.tick(arrays[0], TRACED_TICKS)?;
-    Ok(Ended { seconds: Some(microbench.triad(arrays)?.as_secs_f64()), ..Ended::pass("") })
+    Ok(Ended { seconds: microbench.triad(arrays)?.as_secs_f32(), ..Ended::pass("") })
 }
 
 /// A stream is granted the priority that it asks for, or else the normal one, and works at it.
