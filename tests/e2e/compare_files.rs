@@ -168,6 +168,12 @@ fn every_released_format_opens_whole() {
     for file in files {
         let (host, text) = (Host::new(), std::fs::read_to_string(&file).unwrap());
         let saved: Value = serde_json::from_str(&text).unwrap();
+        if saved["schema"] == "accelkit.profile/1" {
+            host.write("profile.json", text);
+            host.run("report profile.json -o again.json").expect(0);
+            assert!(keeps(&host.read_json("again.json").unwrap(), &saved), "{file:?}");
+            continue;
+        }
         let run: accelkit_model::Run = serde_json::from_str(&text).unwrap();
         assert!(keeps(&serde_json::to_value(run).unwrap(), &saved), "{file:?}");
 

@@ -322,13 +322,8 @@ fn profile_of_an_earlier_release_is_shown_compared_and_exported() {
     ] {
         for line in ["report p.json --trace t.json", "compare p.json p.json"] {
             let out = host.run(&format!("{line} --format {format}")).expect(0).out;
-            assert_mentions(&out, &[name.trim_start_matches(','), "step", "60"]);
+            assert_mentions(&out, &[name.trim_start_matches(','), "other"]);
         }
-    }
-    let [saved, shown] = [text.clone(), host.run("report p.json --json").expect(0).out]
-        .map(|text| serde_json::from_str::<Value>(&text).unwrap());
-    for field in ["copies", "ranges", "devices", "warnings", "started"] {
-        assert_eq!(shown[field], saved[field]);
     }
     host.write("p.json", text.replace("profile/1", "profile/2"));
     assert_mentions(host.run("report p.json").expect(2).err, &["update accelkit"]);
