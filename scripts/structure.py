@@ -23,12 +23,14 @@ ALLOWED = {
     "tensor": "os",
     "tracer": "",
     "health": "model os device",
-    "worker": "model os device tensor",
+    "worker": "model os device",
+    "calls": "model os tensor",
     "collective": "os driver",
     "profile": "model os device report health tracer",
     "workload": "model os device compute report health worker profile",
     "cli": "model os device compute report health worker profile workload",
-    "python": "model os driver device report tensor health worker collective profile workload cli",
+    "python": "model os driver device report tensor health worker calls collective profile "
+    "workload cli",
 }
 
 Names = tuple[str, ...]
@@ -129,7 +131,9 @@ def main() -> int:
             if (name or "cli") not in ALLOWED.get(crate, "").split():
                 faults.append(f"{crate} may not import {name or 'cli'}")
         for name in re.findall(
-            r"^(landlock|libc|rustix|seccompiler|memmap2|signal-hook)\b", dependencies, re.MULTILINE
+            r"^(landlock|libc|rustix|seccompiler|memmap2|signal-hook|windows-sys)\b",
+            dependencies,
+            re.MULTILINE,
         ):
             if crate != "os":
                 faults.append(f"{crate} may not import {name}: system calls belong in os")

@@ -9,6 +9,11 @@ fn main() {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rustc-check-cfg=cfg(injected)");
     let given = |name| var_os(name).expect("Cargo sets it");
+    let library = Path::new(&given("OUT_DIR")).join("tracer.so");
+    // The hooks that load it are Linux's.
+    if given("CARGO_CFG_TARGET_OS") != "linux" {
+        return std::fs::write(library, []).expect("there is room");
+    }
     let mut rustc = Command::new(given("RUSTC"));
     rustc.args(["src/lib.rs", "--crate-name=accelkit_tracer", "--crate-type=cdylib"]);
     rustc.args(["--edition=2024", "--cfg=injected", "--cap-lints=allow", "-Copt-level=s"]);
@@ -17,6 +22,6 @@ fn main() {
     rustc.arg("-Clink-arg=-Wl,-z,nodelete");
     rustc.arg("--target").arg(given("TARGET"));
     rustc.args(var_os("RUSTC_LINKER").map(|linker| format!("-Clinker={}", linker.display())));
-    rustc.arg("-o").arg(Path::new(&given("OUT_DIR")).join("tracer.so"));
+    rustc.arg("-o").arg(library);
     assert!(rustc.status().expect("rustc runs").success(), "{rustc:?} failed");
 }

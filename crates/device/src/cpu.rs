@@ -1,7 +1,7 @@
 //! The processor as a device.
 
 use accelkit_model::{Cause, Device, DeviceId, Found, Reading, Readings, offered, printable};
-use accelkit_os::kernel_release;
+use accelkit_os::{kernel_release, processor, usage};
 
 use crate::Sysroot;
 use crate::host::meminfo;
@@ -32,14 +32,17 @@ impl Cpu {
         // The whole file takes long to produce on a large machine, and the name is at its top.
         let info = self.root.at("proc/cpuinfo").beginning(1024);
         let name = field(&info, "model name").filter(|name| !name.is_empty());
-        let name =
-            name.map_or_else(|| format!("{ARCHITECTURE} CPU"), |it| printable(it.as_bytes()));
+        let name = name.map(|it| printable(it.as_bytes())).or_else(|| processor().name);
+        let name = name.unwrap_or_else(|| format!("{ARCHITECTURE} CPU"));
         let found = Found { name: Some(name), unified_memory: true, ..Found::default() };
         Device { torch_device: Some("cpu".to_owned()), ..Device::new(DeviceId::CPU, found) }
     }
 
     pub(crate) fn read(&mut self) -> Readings {
         let [total, free] = ["MemTotal", "MemAvailable"].map(|key| meminfo(&self.root, key));
+        let system = usage();
+        let (total, free) =
+            (total.or(system.memory_total_bytes), free.or(system.memory_available_bytes));
         let readings = Readings {
             architecture: Ok(ARCHITECTURE.to_owned()),
             driver: Ok(kernel_release()),
@@ -47,7 +50,7 @@ impl Cpu {
             memory_used_bytes: offered(
                 total.zip(free).map(|(total, free)| total.saturating_sub(free)),
             ),
-            utilization_percent: self.utilization(),
+            utilization_percent: self.utilization(system.ticks),
             temperature_celsius: offered(self.thermometer.as_ref())
                 .and_then(|file| file.scaled(1e3)),
             ..Readings::default()
@@ -55,16 +58,21 @@ impl Cpu {
         readings.plausible()
     }
 
-    /// Since the previous reading, so the first has none.
-    fn utilization(&mut self) -> Reading<f64> {
+    /// Those that were busy, and all.
+    fn ticks(&self) -> Option<(u64, u64)> {
         let stat = self.root.at("proc/stat").beginning(256);
-        let ticks =
-            offered(field(&stat, "cpu"))?.split_whitespace().map_while(|it| it.parse::<u64>().ok());
+        let ticks = field(&stat, "cpu")?.split_whitespace().map_while(|it| it.parse::<u64>().ok());
         // Guests' time follows, and is already counted as the user's.
         let ticks: Vec<u64> = ticks.take(8).collect();
         let sum = |ticks: &[u64]| ticks.iter().fold(0u64, |sum, &it| sum.saturating_add(it));
-        let (all, idle) = (sum(&ticks), sum(offered(ticks.get(3..5))?));
-        let share = self.load.sample((), all - idle, all).map_err(|_| Cause::Unsupported);
+        let (all, idle) = (sum(&ticks), sum(ticks.get(3..5)?));
+        Some((all - idle, all))
+    }
+
+    /// Since the previous reading, so the first has none.
+    fn utilization(&mut self, systems_ticks: Option<(u64, u64)>) -> Reading<f64> {
+        let (busy, all) = offered(self.ticks().or(systems_ticks))?;
+        let share = self.load.sample((), busy, all).map_err(|_| Cause::Unsupported);
         self.load.turn();
         share.map(|share| (1e3 * share).round() / 10.0)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::Sysroot;
 use accelkit_os::sysroot::number_field;
+use accelkit_os::{processor, usage};
 
 /// The size of all the processors' last-level caches together.
 pub fn cache_bytes(root: &Sysroot) -> Option<u64> {
@@ -14,7 +15,7 @@ pub fn cache_bytes(root: &Sysroot) -> Option<u64> {
     };
     let processors = root.at("sys/devices/system/cpu").numbered("cpu");
     let caches: BTreeMap<String, u64> = processors.into_iter().filter_map(last_level).collect();
-    caches.into_values().reduce(u64::saturating_add)
+    caches.into_values().reduce(u64::saturating_add).or_else(|| processor().cache_bytes)
 }
 
 /// The processors of a NUMA node, from a list such as `0-15,32-47`.
@@ -32,7 +33,11 @@ pub fn available_memory_bytes(root: &Sysroot) -> Option<u64> {
     // A replayed machine may lack these files, but the memory that we would take is the real one's.
     let machine =
         meminfo(root, "MemAvailable").or_else(|| meminfo(&Sysroot::new("/"), "MemAvailable"));
-    machine.into_iter().chain(cgroup_headroom(root)).min()
+    machine
+        .or_else(|| usage().memory_available_bytes)
+        .into_iter()
+        .chain(cgroup_headroom(root))
+        .min()
 }
 
 pub(crate) fn meminfo(root: &Sysroot, key: &str) -> Option<u64> {

@@ -115,7 +115,8 @@ impl Inventory {
 
     fn may_have_other_gpus(&self, bus: &[BusCard]) -> bool {
         let root = &self.settings.root;
-        bus.iter().any(|card| card.vendor.is_none())
+        !accelkit_os::LISTS_BUS
+            || bus.iter().any(|card| card.vendor.is_none())
             || self.unlisted.iter().any(|it| it.finding.severity == Severity::Error)
             || crate::drm::has_platform_gpu(root)
             || (root.at("dev/dxg").exists() && !self.devices.iter().any(|device| device.gpu))

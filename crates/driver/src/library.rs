@@ -9,6 +9,18 @@ use accelkit_os::recording::{self, Entry};
 
 use crate::{Error, places};
 
+/// Callers give the names that a library has on Linux.
+fn on_this_system<'a>(names: &'a [&'static str]) -> &'a [&'static str] {
+    match names[0] {
+        _ if !cfg!(windows) => names,
+        "libnvidia-ml.so.1" => &["nvml.dll"],
+        "libcuda.so.1" => &["nvcuda.dll"],
+        "libze_loader.so.1" => &["ze_loader.dll"],
+        "libOpenCL.so.1" => &["OpenCL.dll"],
+        _ => names,
+    }
+}
+
 /// A library that stays loaded for the life of the process: vendors' threads run on in it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Library(&'static libloading::Library);
@@ -32,6 +44,7 @@ impl Library {
         folders: fn() -> Vec<PathBuf>,
         accept: &dyn Fn(Self) -> Result<(), String>,
     ) -> Result<Self, Error> {
+        let names = on_this_system(names);
         let folders = std::iter::once_with(folders).flatten().chain([places::WSL.into()]);
         let folders = folders.filter(|folder| folder.is_absolute() && folder.is_dir());
         let in_folders = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
@@ -40,18 +53,18 @@ impl Library {
         for path in names.iter().map(PathBuf::from).chain(in_folders) {
             let kept = Self::load_owned(&path).map(Box::new).and_then(|held| {
                 // SAFETY: the caller ends the loan before the box, or else the box is leaked.
-                accept(Self(unsafe { &*std::ptr::from_ref(&*held) }))?;
+                accept(Self(unsafe { &*std::ptr::from_ref(&*held) }))
+                    .map_err(|cause| (false, cause))?;
                 Ok(Self(Box::leak(held)))
             });
             let note = |loaded| {
                 let name = || path.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 recording::note(|| Entry::Library { name: name(), loaded });
             };
-            let cause = match kept.inspect(|_| note(true)) {
+            let (absent, cause) = match kept.inspect(|_| note(true)) {
                 Ok(loaded) => return Ok(loaded),
-                Err(cause) => cause,
+                Err(failure) => failure,
             };
-            let absent = cause.starts_with(&format!("{}: cannot open", path.display()));
             if !absent && matches!(outcome, Error::NotInstalled { .. }) {
                 note(false);
                 outcome = Error::Unloadable { library, cause: printable(cause.as_bytes()) };
@@ -60,23 +73,15 @@ impl Library {
         Err(outcome)
     }
 
-    fn load(path: &Path) -> Result<Self, String> {
-        Self::load_owned(path).map(|loaded| Self(Box::leak(Box::new(loaded))))
+    fn load(path: &Path) -> Option<Self> {
+        Self::load_owned(path).ok().map(|loaded| Self(Box::leak(Box::new(loaded))))
     }
 
-    fn load_owned(path: &Path) -> Result<libloading::Library, String> {
+    fn load_owned(path: &Path) -> Result<libloading::Library, (bool, String)> {
         // SAFETY: loading runs the library's initialisers, which is why callers are children.
-        match unsafe { libloading::Library::new(path) } {
-            Ok(loaded) => {
-                tracing::debug!("loaded {}", path.display());
-                Ok(loaded)
-            }
-            Err(error) => {
-                let cause = std::error::Error::source(&error).unwrap_or(&error).to_string();
-                tracing::debug!("did not load {cause}");
-                Err(cause)
-            }
-        }
+        unsafe { loader::open(path) }
+            .inspect(|_| tracing::debug!("loaded {}", path.display()))
+            .inspect_err(|(_, cause)| tracing::debug!("did not load {cause}"))
     }
 
     /// The first of `names` in the folder of the file that defines `symbol`, or else on the loader's path.
@@ -85,13 +90,13 @@ impl Library {
         let file = unsafe { loader::file_holding(*self.0.get::<*const c_void>(symbol).ok()?) }?;
         let beside =
             names.iter().map(|name| file.with_file_name(name)).filter(|path| path.is_absolute());
-        let loaded = beside.into_iter().find_map(|path| Self::load(&path).ok());
+        let loaded = beside.into_iter().find_map(|path| Self::load(&path));
         loaded.or_else(|| Self::open(names, Vec::new).ok())
     }
 
     /// The copy of a library that this process has loaded already, if any.
     pub(crate) fn present(stem: &str) -> Option<Self> {
-        Self::load(Self::loaded_files(stem).first()?).ok()
+        Self::load(Self::loaded_files(stem).first()?)
     }
 
     /// The files in this process that are this library. A wheel's copy may have a hash in its name.

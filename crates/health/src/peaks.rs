@@ -7,7 +7,7 @@ use accelkit_model::{Device, DeviceId, Process};
 use serde::Serialize;
 
 use crate::Sample;
-use accelkit_os::process_tree::{ProcessTree, resident_bytes};
+use accelkit_os::process_tree::{Member, ProcessTree, resident_bytes};
 
 #[derive(Debug)]
 pub struct Peaks {
@@ -78,7 +78,7 @@ impl Peaks {
         self.observe_devices(&sample.devices);
     }
 
-    pub fn members(&mut self) -> Vec<Sysroot> {
+    pub fn members(&mut self) -> Vec<Member> {
         self.family.refresh()
     }
 

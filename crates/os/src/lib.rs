@@ -6,12 +6,31 @@
 //! our results.
 #![allow(unsafe_code)]
 
+mod child;
+mod identity;
+mod launcher;
 #[cfg(target_os = "linux")]
 mod linux;
 pub mod log;
+mod parent;
+mod paths;
+mod processor;
 pub mod recording;
 mod stopwatch;
+pub mod sysroot;
+#[cfg(windows)]
+mod windows;
+mod yielding;
 
+pub use child::{Child, Event, Silence, wait};
+pub use identity::{host_name, job_id, personal_names, this_host};
+pub use launcher::Launcher;
 #[cfg(target_os = "linux")]
-pub use linux::*;
+use linux as system;
+pub use parent::Parent;
+pub use processor::{Processor, Usage};
 pub use stopwatch::Stopwatch;
+pub use system::*;
+#[cfg(windows)]
+use windows as system;
+pub use yielding::yield_briefly;

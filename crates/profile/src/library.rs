@@ -36,6 +36,15 @@ impl Library {
             Self::load(path)
                 .map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
         };
+        if LIBRARY.is_empty() {
+            let remedy =
+                "Give a trace of torch's, or a summary of Nsight Systems', to `accelkit report`.";
+            return Err(Problem::new(
+                Code::NoTracer,
+                "profiles are recorded only on Linux",
+                remedy,
+            ));
+        }
         LOADED.get_or_init(load).as_ref().map_err(|cause| {
             let remedy = "It needs /proc, and leave to run code from a memfd: see vm.memfd_noexec.";
             Problem::new(

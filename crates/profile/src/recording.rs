@@ -26,6 +26,7 @@ pub struct Recording {
 impl Recording {
     /// `devices` say which vendors' tracers are needed.
     pub fn new(devices: &[Device]) -> Result<Self, Problem> {
+        let library = Library::get()?;
         let unusable = |cause: &str| {
             let message = format!("no records can be kept in {:?}: {cause}", std::env::temp_dir());
             Problem::new(Code::UnwritableOutput, message, ROOM)
@@ -35,7 +36,6 @@ impl Recording {
         if folder.path().to_str().is_none_or(|name| name.contains(':')) {
             return Err(unusable("its name cannot stand in a list of paths"));
         }
-        let library = Library::get()?;
         Ok(Self {
             variables: Variables::of(Some(folder.path()), &library.path, devices),
             library,

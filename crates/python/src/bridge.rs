@@ -2,11 +2,11 @@
 
 use std::os::fd::{BorrowedFd, RawFd};
 
+use accelkit_calls::bridge::{self, Ending, Side};
+use accelkit_calls::{self as calls, Heartbeat, Reach};
 use accelkit_model::hostlist;
 use accelkit_os::memory::{Shared, page_size};
 use accelkit_tensor::Borrowed;
-use accelkit_worker::calls::bridge::{self, Ending, Side};
-use accelkit_worker::calls::{self, Heartbeat, Reach};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

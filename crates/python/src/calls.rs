@@ -5,8 +5,8 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use accelkit_calls::{self as calls, Body, Head, Link, Message, Next, Trust, now};
 use accelkit_model::printable;
-use accelkit_worker::calls::{self, Body, Head, Link, Message, Next, Trust, now};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 

@@ -3,8 +3,8 @@
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 
+use accelkit_calls::{self as calls, Endpoint};
 use accelkit_os::memory::{Shared, Whereabouts};
-use accelkit_worker::calls::{self, Endpoint};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 

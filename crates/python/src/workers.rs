@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 
+use accelkit_calls as calls;
 use accelkit_device::{Inventory, Scope, device_files, torch_wheels};
 use accelkit_os::{Exit, Resident};
-use accelkit_worker::{Cluster, Visibility, calls, choose, place, transfer_names};
+use accelkit_worker::{Cluster, Visibility, choose, place, transfer_names};
 use pyo3::prelude::*;
 use serde_json::json;
 

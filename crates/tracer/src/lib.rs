@@ -9,18 +9,28 @@
 #![allow(unsafe_code)]
 #![cfg_attr(not(injected), allow(dead_code))]
 
+#[cfg(target_os = "linux")]
 #[macro_use]
 mod bindings;
 
+#[cfg(target_os = "linux")]
 mod buffers;
+#[cfg(target_os = "linux")]
 mod control;
+#[cfg(target_os = "linux")]
 mod cupti;
+#[cfg(target_os = "linux")]
 mod flusher;
+#[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
 mod opencl;
+#[cfg(target_os = "linux")]
 mod pti;
 pub mod record;
+#[cfg(target_os = "linux")]
 mod rocprofiler;
+#[cfg(target_os = "linux")]
 mod spool;
 
 #[cfg(not(injected))]

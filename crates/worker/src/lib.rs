@@ -1,6 +1,5 @@
-//! Placing processes on devices: ranks, their variables, launching them, and calls between them.
+//! Placing processes on devices: ranks, their variables, and launching them.
 
-pub mod calls;
 mod cluster;
 mod job_nodes;
 pub mod launch;

@@ -1,6 +1,17 @@
 //! What the kernel knows or must allow of the processor.
 
-use super::sysroot::Sysroot;
+use crate::sysroot::Sysroot;
+use crate::{Processor, Usage};
+
+/// Empty, since the kernel's files tell of it.
+pub fn processor() -> Processor {
+    Processor::default()
+}
+
+/// Empty, since the kernel's files tell of it.
+pub fn usage() -> Usage {
+    Usage::default()
+}
 
 /// That of the first processor.
 pub fn l2_cache_kib() -> Option<usize> {

@@ -1,29 +1,21 @@
 //! Files, where the standard library has no portable call.
 
 use std::ffi::OsStr;
-use std::fs::{File, Metadata, Permissions};
-use std::io::{self, Write};
+use std::fs::{DirBuilder, File, Metadata, Permissions};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use accelkit_model::Logged;
 use rustix::fs::{Access, AtFlags, CWD, FlockOperation, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-/// As many links as the kernel follows.
-const MAX_LINKS: usize = 40;
-
-/// Writes a file from its start. It may be called more than once.
-pub type Contents<'a> = dyn Fn(&mut dyn Write) -> io::Result<()> + 'a;
+pub use crate::paths::{Contents, folder_of, through_links};
 
 pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
-}
-
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Where this user's programs keep what must outlast a restart.
@@ -42,20 +34,21 @@ pub fn has_name(file: &Metadata) -> bool {
     file.nlink() > 0
 }
 
+/// Whether its mode lets the system run it as a program.
+pub fn is_executable(file: &Metadata) -> bool {
+    file.is_file() && file.permissions().mode() & 0o111 != 0
+}
+
+/// Only this user may enter it.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).create(path)
+}
+
 /// A pipe or a device, which can be written but not replaced.
 pub fn is_stream(path: &Path) -> bool {
     let inherited = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
     inherited.iter().any(|start| path.starts_with(start))
         || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
-}
-
-/// Replacing a link would cut it, so the file that it names is replaced, or made.
-pub fn through_links(mut path: PathBuf) -> PathBuf {
-    for _ in 0..MAX_LINKS {
-        let Ok(target) = path.read_link() else { break };
-        path = path.with_file_name(target);
-    }
-    path
 }
 
 /// Whether a stream could be written, or a file replaced. Nothing is changed.

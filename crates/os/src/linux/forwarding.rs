@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use accelkit_model::Logged;
 
 use super::JobSignal;
-use super::sysroot::field;
+use crate::sysroot::field;
 
 /// How long a sender may take to signal all of a job's processes.
 pub const SIGNAL_SPREAD: Duration = Duration::from_millis(100);

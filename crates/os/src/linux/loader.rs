@@ -7,6 +7,18 @@ use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+/// A name alone is looked for on the loader's path. The error says whether the file is absent, and the cause.
+///
+/// # Safety
+/// The library's initialisers run.
+pub unsafe fn open(path: &Path) -> Result<libloading::Library, (bool, String)> {
+    // SAFETY: the caller vouches for it.
+    unsafe { libloading::Library::new(path) }.map_err(|error| {
+        let cause = std::error::Error::source(&error).unwrap_or(&error).to_string();
+        (cause.starts_with(&format!("{}: cannot open", path.display())), cause)
+    })
+}
+
 /// The libraries in this process.
 pub fn loaded_files() -> Vec<PathBuf> {
     unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> i32 {

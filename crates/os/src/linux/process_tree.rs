@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use accelkit_model::Logged;
 
-use super::sysroot::{Sysroot, number_field};
+use crate::sysroot::{Sysroot, number_field};
+
+/// A process's folder in `/proc`.
+pub type Member = Sysroot;
 
 #[derive(Debug)]
 pub struct ProcessTree {

@@ -19,7 +19,8 @@ use rustix::process::{
 };
 
 use super::job_signals::SignalReader;
-use super::{Exit, JobSignal, Parent, Signals};
+use super::{Exit, JobSignal, Signals};
+use crate::Parent;
 
 /// A signal that comes just before a wait is seen this much later.
 pub(crate) const TICK: Duration = Duration::from_millis(100);

@@ -3,11 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use accelkit_os::Launcher;
+use accelkit_os::{Launcher, files};
 
 use super::ending::Ending;
 
@@ -93,7 +92,7 @@ fn is_python(program: &Path) -> bool {
 fn needs_python(word: &Path) -> bool {
     let runs_by_itself = |path: PathBuf| {
         let mut start = [0; 2];
-        path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        path.metadata().is_ok_and(|it| files::is_executable(&it))
             && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
             && start == *b"#!"
     };

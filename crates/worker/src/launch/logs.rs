@@ -1,10 +1,9 @@
 //! Where each stream of each rank goes: the console, torchrun's folders of logs, or both.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::mpsc::Sender;
@@ -12,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use accelkit_model::{Code, Problem, io_cause};
-use accelkit_os::node_name;
+use accelkit_os::{files, node_name};
 
 use super::relay::relay;
 
@@ -115,7 +114,7 @@ impl LogRequest {
 fn new_folder(parent: &Path, prefix: &str) -> Result<PathBuf, Problem> {
     loop {
         let path = parent.join(format!("{prefix}_{:08x}", RandomState::new().hash_one(()) as u32));
-        match DirBuilder::new().mode(0o700).create(&path) {
+        match files::create_private_folder(&path) {
             Ok(()) => return Ok(path),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             Err(error) => return Err(unwritable(parent, &error)),

@@ -79,9 +79,9 @@ fn check(
     findings: &Findings<'_>,
 ) -> Result<(), Failure> {
     devices.retain(|device| {
-        let problem =
-            device.blocking_problem().map(|it| Ended::new(Verdict::Inconclusive, it.message));
-        problem.map(|ended| findings.add("open", device.id, ended)).is_none()
+        let problem = device.blocking_problem().or_else(|| Placement::lacking(device));
+        let ended = problem.map(|it| Ended::new(Verdict::Inconclusive, it.message));
+        ended.map(|ended| findings.add("open", device.id, ended)).is_none()
     });
     let prepare = |device: &Device| -> Result<_, Failure> {
         let usual = SIZES.into_iter().chain(device.gpu.then_some(GPU_SIZE)).collect();

@@ -15,7 +15,7 @@ use rustix::io::retry_on_intr;
 
 use crate::linux::Private;
 use crate::linux::process_tree::resident_bytes;
-use crate::linux::sysroot::Sysroot;
+use crate::sysroot::Sysroot;
 
 const MEMORY_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a fork that would be refused waits for earlier ones to show their outcome.

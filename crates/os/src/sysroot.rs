@@ -2,15 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use accelkit_model::recording::{Bytes, FileAccess, FileAnswer};
 use accelkit_model::{Cause, Reading, printable};
-use rustix::io::Errno;
 
 use crate::recording::{self, Entry};
+use crate::system::kernel_files::{self, EIO};
+pub use crate::system::kernel_files::{cause_of, is_withheld};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -44,7 +44,7 @@ impl Sysroot {
     }
 
     pub fn exists(&self) -> bool {
-        let exists = self.0.exists();
+        let exists = kernel_files::locate(&self.0).is_ok_and(Path::exists);
         self.note(|| FileAnswer::Exists(exists));
         exists
     }
@@ -60,10 +60,13 @@ impl Sysroot {
         answer: impl FnOnce(&T) -> FileAnswer,
     ) -> io::Result<T> {
         self.note(|| FileAnswer::Hung);
-        work(&self.0).inspect(|found| self.note(|| answer(found))).inspect_err(|error| {
-            tracing::trace!("{} is not read: {error}", self.0.display());
-            self.note(|| FileAnswer::Errno(error.raw_os_error().unwrap_or(libc::EIO)));
-        })
+        kernel_files::locate(&self.0)
+            .and_then(work)
+            .inspect(|found| self.note(|| answer(found)))
+            .inspect_err(|error| {
+                tracing::trace!("{} is not read: {error}", self.0.display());
+                self.note(|| FileAnswer::Errno(error.raw_os_error().unwrap_or(EIO)));
+            })
     }
 
     pub fn bytes(&self) -> io::Result<Vec<u8>> {
@@ -113,7 +116,7 @@ impl Sysroot {
 
     /// Where a link points.
     pub fn link(&self) -> io::Result<String> {
-        let target = self.0.read_link()?.to_string_lossy().into_owned();
+        let target = kernel_files::locate(&self.0)?.read_link()?.to_string_lossy().into_owned();
         self.note(|| FileAnswer::Link(target.clone()));
         Ok(target)
     }
@@ -134,16 +137,12 @@ impl Sysroot {
         if !self.at("dev").exists() {
             return Ok(());
         }
-        let open = |path: &Path| {
-            File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)
-        };
-        self.at("dev").at(node).access(open, |_| FileAnswer::Opened).map(drop)
+        self.at("dev").at(node).access(kernel_files::open_node, |_| FileAnswer::Opened).map(drop)
     }
 
     /// Whether a device node could be opened, as far as modes and cgroups go. It wakes no driver.
     pub fn is_permitted(&self) -> bool {
-        let both = rustix::fs::Access::READ_OK | rustix::fs::Access::WRITE_OK;
-        self.access(|path| Ok(rustix::fs::access(path, both)?), |()| FileAnswer::Opened).is_ok()
+        self.access(kernel_files::check_node, |()| FileAnswer::Opened).is_ok()
     }
 
     /// A number such as `0x10de`.
@@ -166,24 +165,6 @@ impl Sysroot {
         names.sort();
         names
     }
-}
-
-/// Why a file of the kernel's gave no reading.
-pub fn cause_of(error: io::Error) -> Cause {
-    match Errno::from_io_error(&error) {
-        Some(Errno::NOENT | Errno::NOTDIR | Errno::OPNOTSUPP | Errno::INVAL | Errno::NODATA) => {
-            Cause::Unsupported
-        }
-        Some(Errno::ACCESS | Errno::PERM) => Cause::Permission,
-        Some(Errno::NODEV) => Cause::Lost,
-        Some(Errno::TIMEDOUT) => Cause::Timeout,
-        _ => Cause::Error,
-    }
-}
-
-/// Whether opening a device node failed in the way that a container or a scheduler withholds one.
-pub fn is_withheld(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::PERM))
 }
 
 /// The value on the first line of `text` that reads `key value`, `key: value` or `key=value`.

@@ -16,10 +16,8 @@ use super::endpoints::{Endpoints, ProxyEvent, id_of};
 use super::frame::{Attachment, Frame};
 use super::mirrors::Mirrors;
 use super::stream::{Reader, Stream, Writer};
-use crate::calls::link::Incoming;
-use crate::calls::{
-    Body, Endpoint, Head, Heartbeat, Link, Message, Part, Reach, Trust, Waker, now,
-};
+use crate::link::Incoming;
+use crate::{Body, Endpoint, Head, Heartbeat, Link, Message, Part, Reach, Trust, Waker, now};
 
 const INPUT: u64 = 0;
 const OUTPUT: u64 = 1;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::calls::heartbeat::Status;
+use crate::heartbeat::Status;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Frame {

@@ -11,8 +11,8 @@ use accelkit_os::Private;
 use accelkit_os::packet::{self, Arrival};
 use accelkit_os::poll::Poller;
 
-use crate::calls::Endpoint;
-use crate::calls::client::REMOTE_GREETING;
+use crate::Endpoint;
+use crate::client::REMOTE_GREETING;
 
 #[derive(Debug, Default)]
 pub(super) struct Endpoints {

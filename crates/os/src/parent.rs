@@ -1,34 +1,27 @@
-//! The child's side of the channel. Messages are lines of JSON on a socket.
+//! The child's side of the channel. Messages are lines of JSON.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, PoisonError};
 
 use accelkit_model::Logged;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::system::start::{self, Channel};
 use crate::{log, recording};
 
 /// The connection to the process that started this one. Threads may share it.
 #[derive(Debug)]
 pub struct Parent {
-    reader: Mutex<BufReader<UnixStream>>,
-    writer: Mutex<UnixStream>,
+    reader: Mutex<BufReader<Channel>>,
+    writer: Mutex<Channel>,
 }
 
 impl Parent {
-    /// Takes over the socket that arrived as standard input, which becomes `/dev/null`.
+    /// Takes over the channel that arrived as standard input, which is empty afterwards.
     pub fn connect() -> io::Result<Self> {
-        let socket = UnixStream::from(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?);
-        socket.local_addr()?;
-        super::signals::die_of_memory_faults();
-        // Dumping gigabytes would delay the news of a crash and leave a file behind.
-        let none = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
-        rustix::process::setrlimit(rustix::process::Resource::Core, none)?;
-        rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-        let reader = Mutex::new(BufReader::new(socket.try_clone()?));
-        Ok(Self { reader, writer: Mutex::new(socket) })
+        let (reader, writer) = start::connect()?;
+        Ok(Self { reader: Mutex::new(BufReader::new(reader)), writer: Mutex::new(writer) })
     }
 
     /// Sends this process's log and its recording to the parent from now on, if the parent keeps them.
@@ -77,7 +70,7 @@ impl Parent {
 
     /// Ends this process without exit handlers, in which vendor libraries hang and crash.
     pub fn leave(status: i32) -> ! {
-        signal_hook::low_level::exit(status)
+        start::leave(status)
     }
 }
 

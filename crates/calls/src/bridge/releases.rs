@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use accelkit_model::Logged;
 use accelkit_os::memory::{ForkMutex, Global, Leases, Shared};
 
-use crate::calls::lock;
+use crate::lock;
 
 /// The ids of released memory, for one bridge to collect.
 pub(super) type Released = Arc<Mutex<Vec<u64>>>;

@@ -2,14 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::process::Command;
 
-use accelkit_model::{EnvChange, Logged};
+use accelkit_model::EnvChange;
 
-use super::{Child, Limit};
-use crate::{log, recording};
+use crate::system::{Limit, start};
+use crate::{Child, log, recording};
 
 /// How to start a child. The child's role is appended as the last argument.
 #[derive(Clone, Debug)]
@@ -38,7 +37,7 @@ impl Launcher {
 
     /// Our own, or else the one on `PATH`.
     pub fn interpreter(&self) -> PathBuf {
-        if self.is_python { self.program.clone() } else { "python3".into() }
+        if self.is_python { self.program.clone() } else { start::PYTHON.into() }
     }
 
     /// Runs in [the interpreter](Self::interpreter), and imports nothing from the current folder.
@@ -49,17 +48,13 @@ impl Launcher {
 
     /// Starts children from the running executable.
     pub fn current_exe(args: &[&str]) -> Self {
-        // The real path gives children a recognisable name; the link survives an upgrade.
-        let path = std::env::current_exe().logged().filter(|path| path.exists());
-        Self::new(path.unwrap_or_else(|| "/proc/self/exe".into()), args)
+        Self::new(start::own_program(), args)
     }
 
     pub fn spawn(&self, role: &str, env: &EnvChange) -> io::Result<Child> {
         let mut command = Command::new(&self.program);
         command.args(&self.args).arg(role);
-        if let Some(path) = std::env::var_os("LD_LIBRARY_PATH") {
-            command.env("LD_LIBRARY_PATH", without_current_directory(&path));
-        }
+        start::prepare(&mut command);
         command.env(log::VARIABLE, log::filter().unwrap_or_default());
         command.env(recording::VARIABLE, if recording::is_on() { "1" } else { "" });
         env.apply_to(&mut command);
@@ -71,22 +66,5 @@ impl Launcher {
             }
             None => error,
         })
-    }
-}
-
-/// The loader reads an empty entry, as left by `PATH=dir:$PATH`, as the current directory.
-fn without_current_directory(path: &OsStr) -> OsString {
-    let entries = path.as_bytes().split(|byte| b":;".contains(byte));
-    let kept: Vec<&[u8]> = entries.filter(|entry| !matches!(*entry, b"" | b"." | b"./")).collect();
-    OsString::from_vec(kept.join(&b':'))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn library_path_loses_only_the_current_directory() {
-        assert_eq!(without_current_directory(OsStr::new(":/a::.:b/c;./:")), "/a:b/c");
     }
 }

@@ -5,8 +5,8 @@ use std::io;
 
 use super::frame::{Attachment, Frame};
 use super::stream::Writer;
-use crate::calls::heartbeat::Status;
-use crate::calls::{Heartbeat, Reach};
+use crate::heartbeat::Status;
+use crate::{Heartbeat, Reach};
 
 #[derive(Debug, Default)]
 pub(super) struct Mirrors {

@@ -17,7 +17,7 @@ use super::frame::{Chunk, Frame};
 use super::releases::{self, Released};
 use super::stream::Writer;
 use super::window::Window;
-use crate::calls::lock;
+use crate::lock;
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// A copy starts as zeros, so those need not be sent. One turn passes over at most this many.
