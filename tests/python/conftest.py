@@ -1,5 +1,6 @@
 """Every test runs on a machine that has only what the test gives it."""
 
+import importlib
 import os
 import shutil
 import signal
@@ -20,6 +21,8 @@ MASKS = ("VISIBLE_DEVICES", "ZE_", "SLURM", "NUM_THREADS", "ACCELKIT_DEVICE", "P
 
 
 def pytest_configure():
+    # pytester forgets the modules that its test imported, and a second import makes other classes.
+    importlib.import_module("accelkit._commands")
     # A script's background job starts with SIGINT ignored, and every child would inherit that.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
