@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use accelkit_device::tracer_folders;
 use accelkit_model::{Code, Device, Problem, Vendor, plain};
-use accelkit_tracer::record::{Api, FOLDERS_VARIABLE, LIBRARY_VARIABLE, SEARCH_VARIABLE};
+use accelkit_tracer::record::{
+    Api, FOLDERS_VARIABLE, LIBRARY_VARIABLE, PTI_LIBRARIES, SEARCH_VARIABLE,
+};
 
 use crate::library::Library;
 
@@ -73,8 +75,7 @@ impl Variables {
             .map(PathBuf::from);
         let all = || folders.iter().chain(&system);
         if has(Vendor::Intel) {
-            let names = ["libpti_view.so.1", "libpti_view.so.0", "libpti_view.so.0.10"];
-            variables.has_pti = all().any(|folder| file_in(folder, &names).is_some());
+            variables.has_pti = all().any(|folder| file_in(folder, PTI_LIBRARIES).is_some());
             match variables.has_pti {
                 true => variables.append("LD_PRELOAD", &library),
                 false => variables.lack(

@@ -10,6 +10,8 @@ pub const FOLDERS_VARIABLE: &str = "ACCELKIT_PROFILE_FOLDERS";
 pub const LIBRARY_VARIABLE: &str = "ACCELKIT_PROFILE_LIBRARY";
 /// Where to look for the vendors' tracing libraries.
 pub const SEARCH_VARIABLE: &str = "ACCELKIT_PROFILE_SEARCH";
+/// The tracer is preloaded only if one of these is found, and then loads it.
+pub const PTI_LIBRARIES: &[&str] = &["libpti_view.so.1", "libpti_view.so.0", "libpti_view.so.0.10"];
 
 pub const CHUNK_WORDS: usize = 32 << 10;
 /// A file begins with this, which changes with the format, and the count of records that had no room.

@@ -15,7 +15,9 @@ use sys::*;
 
 use crate::flusher::{self, Occasion};
 use crate::linux::{Library, PerProcess, buffer_text, c_text, lock, now};
-use crate::record::{Activity, Api, DeviceIdentity, Operation, Record, State, uuid_text};
+use crate::record::{
+    Activity, Api, DeviceIdentity, Operation, PTI_LIBRARIES, Record, State, uuid_text,
+};
 use crate::{buffers, spool};
 
 const API: Api = Api::Pti;
@@ -77,7 +79,7 @@ pub unsafe extern "C" fn zeInitDrivers(
 }
 
 fn load() -> Result<(Table, String), String> {
-    let library = Library::open(&["libpti_view.so.1", "libpti_view.so.0", "libpti_view.so.0.10"])?;
+    let library = Library::open(PTI_LIBRARIES)?;
     // SAFETY: it is PTI.
     Ok((unsafe { Table::of(|name| library.symbol(name))? }, library.name))
 }
