@@ -45,7 +45,7 @@ pub(super) struct Group {
 impl Profiles {
     fn groups(&self) -> Vec<Group> {
         let mut groups = Vec::new();
-        for ((by, before), (_, after)) in self.newest[0].others.iter().zip(&self.newest[1].others) {
+        for (by, [before, after]) in &self.others {
             let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
             let first = groups.len();
             groups.extend(names.into_iter().map(|name| {

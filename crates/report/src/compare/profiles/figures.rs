@@ -20,8 +20,6 @@ pub(super) struct Newest {
     pub rows: Totals,
     pub total: Total,
     pub idle: Option<Idle>,
-    /// The same time under other names, which is shown and not judged.
-    pub others: Vec<(Grouping, Totals)>,
     pub facts: Vec<(&'static str, String)>,
     pub warnings: Vec<Problem>,
     pub is_whole: bool,
@@ -41,6 +39,8 @@ pub(in crate::compare) struct Profiles {
     /// The names of the kernels differ too much, and nobody asked for another grouping.
     pub(super) is_fallback: bool,
     pub(super) newest: [Newest; 2],
+    /// The same time under other names, which is shown and not judged.
+    pub(super) others: Vec<(Grouping, [Totals; 2])>,
 }
 
 struct Reader<'a> {
@@ -142,9 +142,12 @@ impl Profiles {
                 collector.finish_source(&sources[at].path);
             }
         }
-        let shown = [Grouping::Range, Grouping::Operator, Grouping::Kind].into_iter();
-        let shown =
-            shown.filter(|&other| other != by && both(other).iter().all(|it| !it.is_empty()));
+        let others: Vec<_> = [Grouping::Range, Grouping::Operator, Grouping::Kind]
+            .into_iter()
+            .filter(|&other| other != by)
+            .map(|other| (other, both(other)))
+            .filter(|(_, totals)| totals.iter().all(|it| !it.is_empty()))
+            .collect();
         let newest = [0, 1].map(|side| {
             let (reader, Some(profile)) = (&readers[side], newest[side]) else {
                 return Newest::default();
@@ -154,7 +157,6 @@ impl Profiles {
                 total: sum(&rows),
                 rows,
                 idle: reader.idle(profile).filter(|_| has_idle),
-                others: shown.clone().map(|other| (other, reader.totals(profile, other))).collect(),
                 facts: reader.facts(profile),
                 warnings: profile.warnings.clone(),
                 is_whole: profile.verdict == Verdict::Pass,
@@ -163,7 +165,7 @@ impl Profiles {
         sides.iter_mut().for_each(Side::merge_devices);
         let is_fallback =
             asked.is_none() && ![Grouping::Kernel, Grouping::CpuOperator].contains(&by);
-        Ok(Some(Self { by, is_fallback, newest }))
+        Ok(Some(Self { by, is_fallback, newest, others }))
     }
 }
 
