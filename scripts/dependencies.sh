@@ -95,6 +95,21 @@ from_conda() {
     micromamba create --quiet --yes --override-channels -c conda-forge -p "${!#}" "${@:1:$#-1}"
 }
 
+# A Python for Windows, and the wheels that the tests install into it. Wine 8 lacks what 3.12 asks of WMI.
+windows_python() {
+    once windows-python from_conda --platform=win-64 python=3.11
+    local wanted
+    mapfile -t wanted < <(grep -v '^#' scripts/requirements/windows.txt)
+    once windows-wheels windows_wheels "${wanted[@]}"
+}
+
+# PACKAGE... FOLDER
+windows_wheels() {
+    python_environment clients
+    "$cache/clients/bin/pip" download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+        --platform win_amd64 --python-version 3.11 --dest "${!#}" "${@:1:$#-1}"
+}
+
 vendor_headers() {
     once nvidia from_pypi nvidia-nvml-dev==13.5.79 nvidia-cuda-runtime==13.5.76 \
         nvidia-cublas==13.4.3.11 nvidia-cuda-cccl==13.3.5.0.6 nvidia-cuda-crt==13.5.79 \

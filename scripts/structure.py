@@ -103,11 +103,11 @@ def definer(modules: dict[Names, Module], here: Names, path: Names) -> Names | N
 
 
 def circles(source: Path) -> Iterator[list[Path]]:
-    modules = {}
+    modules, root = {}, "injected" if (source / "injected.rs").exists() else "lib"
     for file in sorted(source.rglob("*.rs")):
         names = file.relative_to(source).with_suffix("").parts
         if names[-1] not in ("tests", "main"):
-            modules[names[:-1] if names[-1] in ("mod", "lib") else names] = read(file)
+            modules[names[:-1] if names[-1] in ("mod", root) else names] = read(file)
     graph = {
         here: {definer(modules, here, path) for path in module.used} - {here, None}
         for here, module in modules.items()

@@ -14,7 +14,8 @@ once oldest-rust from_conda "rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Car
 [[ ! -d $cache/oldest-rust ]] || PATH=$cache/oldest-rust/bin:$PATH \
     cargo check --quiet --locked --workspace --target-dir "$CARGO_TARGET_DIR/oldest-rust"
 
-cargo install --quiet --locked --path crates/cli --root "$scratch/path"
+# tests/release.sh runs an optimised build.
+unoptimised cargo install --quiet --locked --path crates/cli --root "$scratch/path"
 [[ ! -e .git ]] || unoptimised cargo install --quiet --locked --git "file://$checkout" --root "$scratch/git"
 
 cd "$scratch"

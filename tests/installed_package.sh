@@ -16,7 +16,7 @@ while read -r minimum; do
     grep -qE "^${minimum/>=/==}(\.0)*$" scripts/requirements/oldest.txt ||
         { echo "scripts/requirements/oldest.txt does not pin $minimum" >&2 && exit 1; }
 done < <(grep -E '^(requires|dependencies) =' pyproject.toml | grep -oE '[a-z-]+>=[0-9.]+')
-"$cache/oldest/bin/maturin" build --quiet --release --interpreter python3 --out "$scratch/wheels"
+"$cache/oldest/bin/maturin" build --quiet --profile dev --strip --interpreter python3 --out "$scratch/wheels"
 "$cache/oldest/bin/abi3audit" --strict --summary "$scratch"/wheels/*.whl
 "$cache/oldest/bin/pip" install --quiet --disable-pip-version-check --force-reinstall --no-deps "$scratch"/wheels/*.whl
 timeout --foreground 30m "$cache/oldest/bin/pytest" -n 2 -W "ignore:Unknown config option" tests/python/test_{actors,groups,plugin,venvs}.py

@@ -1,14 +1,18 @@
 #!/usr/bin/env bash
-# Builds accelkit.exe, and runs its tests under Wine.
+# Builds the zip and the wheel for Windows, and runs their tests under Wine. Its arguments are pytest's.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/dependencies.sh
 
 [[ $(uname -m) == x86_64 ]] || exit 0
-debian_packages wine wine64
+debian_packages ocl-icd-libopencl1 opencl-c-headers pocl-opencl-icd wine wine64
 python_environment python
 vendor_headers
-scripts/windows build -p accelkit
-program=$(realpath -m "${CARGO_TARGET_DIR:-target}/windows/x86_64-pc-windows-gnu/debug/accelkit.exe")
-[[ -f $program ]] || { lacking "accelkit.exe was not built" && exit 0; }
-ACCELKIT_TEST_EXE=$program ACCELKIT_TEST_CACHE=$cache "$cache/python/bin/pytest" tests/windows
+once triton from_pypi triton==3.9.0
+windows_python
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+scripts/release windows dev "$scratch"
+python3 -m zipfile --extract "$scratch"/*.zip "$scratch"
+ACCELKIT_TEST_EXE=$scratch/accelkit.exe ACCELKIT_TEST_WHEEL=$(echo "$scratch"/*.whl) ACCELKIT_TEST_CACHE=$cache \
+    "$cache/python/bin/pytest" -n 2 --dist worksteal tests/windows "$@"

@@ -1,4 +1,4 @@
-//! Compiles this crate a second time, as the shared library that it then embeds.
+//! Compiles `injected.rs` as the shared library that this crate embeds.
 
 use std::env::var_os;
 use std::path::Path;
@@ -7,7 +7,6 @@ use std::process::Command;
 #[allow(clippy::print_stdout, reason = "Cargo reads it")]
 fn main() {
     println!("cargo::rerun-if-changed=src");
-    println!("cargo::rustc-check-cfg=cfg(injected)");
     let given = |name| var_os(name).expect("Cargo sets it");
     let library = Path::new(&given("OUT_DIR")).join("tracer.so");
     // The hooks that load it are Linux's.
@@ -15,8 +14,8 @@ fn main() {
         return std::fs::write(library, []).expect("there is room");
     }
     let mut rustc = Command::new(given("RUSTC"));
-    rustc.args(["src/lib.rs", "--crate-name=accelkit_tracer", "--crate-type=cdylib"]);
-    rustc.args(["--edition=2024", "--cfg=injected", "--cap-lints=allow", "-Copt-level=s"]);
+    rustc.args(["src/injected.rs", "--crate-name=accelkit_tracer", "--crate-type=cdylib"]);
+    rustc.args(["--edition=2024", "--cap-lints=allow", "-Copt-level=s"]);
     rustc.args(["-Cpanic=abort", "-Ccodegen-units=1", "-Cstrip=symbols"]);
     // A runtime may unload it while its thread and its exit handler live on.
     rustc.arg("-Clink-arg=-Wl,-z,nodelete");

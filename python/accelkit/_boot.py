@@ -1,5 +1,6 @@
 """The start of a worker. It runs as a script, perhaps in an environment that lacks this package."""
 
+import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
@@ -16,7 +17,7 @@ class Borrowed:
 
 if __name__ == "__main__":
     life, *pairs = sys.argv[1:]
-    sys.path[:] = [it for it in sys.path if it != __file__.rpartition("/")[0]]
+    sys.path[:] = [it for it in sys.path if it != os.path.dirname(__file__)]
     sys.meta_path.insert(0, Borrowed(dict(pair.split("=", 1) for pair in pairs)))
     from accelkit._actors.worker import main
 

@@ -5,5 +5,5 @@ import sys
 if __name__ == "__main__":
     signals = __import__("_signal")
     signals.signal(signals.SIGINT, signals.SIG_DFL)
-    sys.path.insert(0, __file__.rpartition("/")[0])
+    sys.path.insert(0, __file__.removesuffix("_child.py")[:-1])
     sys.exit(__import__("_native").child(*sys.argv[1:]))

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from accelkit import _native
 from accelkit._records import Device, Problem, load_all, load_device
+from accelkit._system import after_fork
 
 Spec: TypeAlias = Device | str | int | object
 """A device, any name of `-d`, or an object that prints as one: a `torch.device` or a UUID."""
@@ -70,7 +71,7 @@ def _leave_the_parents_probes() -> None:
 
 
 _monitors: weakref.WeakSet[Monitor] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_leave_the_parents_probes)
+after_fork(_leave_the_parents_probes)
 
 
 def devices(*, all: bool = False) -> list[Device]:

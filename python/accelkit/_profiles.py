@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from accelkit import _native
 from accelkit._records import Format, Problem, Verdict, load_all
+from accelkit._system import after_fork
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -54,7 +55,7 @@ class _Environment:
         self._lock = threading.Lock()
         self._original: dict[str, str | None] = {}
         self._folders: list[str] = []
-        os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.Lock()))
+        after_fork(lambda: setattr(self, "_lock", threading.Lock()))
 
     def add(self, variables: dict[str, str]) -> str:
         folder = variables[self._LIST].rpartition(":")[2]

@@ -1,7 +1,7 @@
 """The JSON documents as objects, whose fields have the same names and meanings."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 from accelkit import _native
@@ -19,7 +19,8 @@ Record = TypeVar("Record", bound=_Dataclass)
 
 def load(kind: type[Record], document: Mapping[str, Any], /, **replaced: object) -> Record:
     known = {**document, **replaced}
-    names = [it.name for it in fields(kind) if it.name in known or it.default is MISSING]
+    optional = {it.name for it in fields(kind) if it.default is not it.default_factory}
+    names = [it.name for it in fields(kind) if it.name in known or it.name not in optional]
     return kind(**{name: known[name] for name in names})
 
 
@@ -48,6 +49,8 @@ class Process:
     pid: int
     memory_bytes: int | None
     name: str | None
+    # Why `memory_bytes` is None, if it is.
+    unavailable: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

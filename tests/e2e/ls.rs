@@ -302,6 +302,8 @@ fn devices_are_named_by_ranges_and_by_serial_numbers() {
     }
     assert_mentions(host.run("ls -d 2-5").expect(2).err, &["no device \"4\""]);
     assert_mentions(host.run("env 1650012").expect(0).out, &["ACCELKIT_DEVICE=nvidia:1"]);
+    let lines = host.run("env 1650012 --shell powershell").expect(0).out;
+    assert_mentions(lines, &["$env:ACCELKIT_DEVICE = 'nvidia:1'"]);
 }
 
 #[test]

@@ -16,7 +16,11 @@ from runner import Runner
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("ACCELKIT_TEST_CACHE") or Path.home() / ".cache/accelkit")
 GIB = 2**30
-MODES = [[], ["-n2"], ["--forked"], ["-n2", "--forked"]]
+IS_WINDOWS = sys.platform == "win32"
+FORKED = [] if IS_WINDOWS else [["--forked"]]
+MODES = [[], ["-n2"], *FORKED, *(["-n2", *it] for it in FORKED)]
+# On Windows it ends the process, with this as its status.
+KILL = 9
 MASKS = ("VISIBLE_DEVICES", "ZE_", "SLURM", "NUM_THREADS", "ACCELKIT_DEVICE", "PYTEST_", "MASTER_")
 
 
@@ -26,6 +30,17 @@ def pytest_configure():
     # A script's background job starts with SIGINT ignored, and every child would inherit that.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    """tests/windows runs some of these files under Wine, and has simulated GPUs of its own."""
+
+    def needs_linux(item):
+        return item.get_closest_marker("linux") or {"node", "with_torch"} & {*item.fixturenames}
+
+    if IS_WINDOWS:
+        config.hook.pytest_deselected(items=[it for it in items if needs_linux(it)])
+        items[:] = [it for it in items if not needs_linux(it)]
 
 
 def need(path):
@@ -79,7 +94,7 @@ def machine(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(made.folder / "root"))
     monkeypatch.setenv("SIM_MACHINE", str(made.folder / "machine"))
     monkeypatch.setenv("XDG_STATE_HOME", str(made.folder / "state"))
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     return made
 
 
@@ -123,6 +138,13 @@ def eventually(condition, seconds=20):
 
 
 def is_alive(pid):
+    if IS_WINDOWS:
+        api = __import__("_winapi")
+        try:
+            process = api.OpenProcess(api.SYNCHRONIZE, False, pid)
+        except OSError:
+            return False
+        return (api.WaitForSingleObject(process, 0), api.CloseHandle(process))[0] != 0
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):

@@ -8,7 +8,7 @@ import time
 
 import accelkit as ak
 import pytest
-from conftest import eventually, python
+from conftest import IS_WINDOWS, eventually, python
 from runner import Runner
 
 
@@ -255,10 +255,12 @@ def test_failures_of_setup_constructor_and_broadcast_are_seen(capfd):
     assert "ValueError: invalid literal" in capfd.readouterr().err
 
 
-def test_a_hundred_thousand_uncollected_calls_all_arrive_in_order(workers):
+def test_very_many_uncollected_calls_all_arrive_in_order(workers):
     log = workers.start(Log)[0]
-    futures = [log.add(it) for it in range(100_000)]
-    assert log.all().result(60) == [it.result() for it in futures] == list(range(100_000))
+    # Under Wine, each use of a pipe is a call to its server.
+    count = 5000 if IS_WINDOWS else 100_000
+    futures = [log.add(it) for it in range(count)]
+    assert log.all().result(60) == [it.result() for it in futures] == list(range(count))
 
 
 def test_queue_to_a_busy_actor_is_bounded(runners, tmp_path):
@@ -346,6 +348,7 @@ def test_nothing_heavy_is_imported_on_either_side():
     assert python(code) == "set() False"
 
 
+@pytest.mark.linux
 def test_handles_work_in_a_forked_child_which_leaves_the_workers_alone():
     code = """
     import os, runner, sys, warnings

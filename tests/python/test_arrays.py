@@ -91,6 +91,7 @@ def forking(code):
     return python(FORK + textwrap.dedent(code))
 
 
+@pytest.mark.linux
 def test_after_a_fork_each_side_has_its_own_copy_but_shared_arrays_stay_shared():
     code = """
     copy, shared = received(8), actor.echo(ak.share(numpy.zeros(100_000))).result()
@@ -109,6 +110,7 @@ def test_after_a_fork_each_side_has_its_own_copy_but_shared_arrays_stay_shared()
     assert forking(code) == "4 4 4 8 3.0\n8 2"
 
 
+@pytest.mark.linux
 def test_fork_separates_copies_with_no_descriptor_free_and_takes_no_mapping():
     code = """
     resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
@@ -127,6 +129,7 @@ def test_fork_separates_copies_with_no_descriptor_free_and_takes_no_mapping():
     assert forking(code) == "0 {8} 0"
 
 
+@pytest.mark.linux
 def test_fork_loses_no_write_of_another_thread():
     code = """
     def count():
@@ -142,6 +145,7 @@ def test_fork_loses_no_write_of_another_thread():
     forking(code)
 
 
+@pytest.mark.linux
 def test_copy_that_cannot_be_made_private_is_out_of_a_childs_reach():
     code = """
     copy, unlimited = received(8), resource.getrlimit(resource.RLIMIT_DATA)
@@ -194,6 +198,7 @@ def mapped(pid="self"):
     return sum(int(end, 16) - int(start, 16) >= 10**7 for start, end in ranges)
 
 
+@pytest.mark.linux
 def test_memory_lives_exactly_as_long_as_someone_holds_it(workers, runners):
     gc.collect()
     before = mapped()
@@ -230,6 +235,7 @@ def test_handle_opens_in_an_unrelated_process_while_it_is_held():
     assert ak.open(ak.export(ak.share(np.ones((0, 2))))).shape == (0, 2)
 
 
+@pytest.mark.linux
 def test_ten_thousand_arrays_need_few_descriptors():
     code = """
     import numpy, resource, runner
@@ -248,7 +254,9 @@ def test_ten_thousand_arrays_need_few_descriptors():
 
 
 def test_too_large_an_array_is_refused_with_the_reason():
-    with pytest.raises(ak.TransferError, match="more memory than this machine has"):
+    with pytest.raises(
+        ak.TransferError, match=r"more memory than this machine has|Windows refused"
+    ):
         ak.share(np.broadcast_to(np.zeros(1), (2**45,)))
 
 

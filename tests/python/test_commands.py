@@ -115,14 +115,18 @@ def test_long_call_releases_the_gil_and_ends_at_ctrl_c_with_its_children(mixed, 
     assert python(code, **slow) == "interrupted b'' pass"
 
 
-def test_command_keeps_its_exit_statuses_and_its_ctrl_c(tmp_path):
+def test_command_keeps_its_exit_statuses():
     def status(*words):
         return subprocess.run(words, capture_output=True).returncode
 
     assert status(sys.executable, "-m", "accelkit", "burn", "-s", "8", "-i", "1") == 0
     assert status("accelkit", "burn", "-s", "8", "-i", "9", "--inject", "crash") == 1
     assert status("accelkit", "burn", "--no-such-flag") == 2
-    assert status("accelkit", "run", "-n", "2", "sh", "-c", "exit 9") == 9
+    assert status("accelkit", "run", "-n", "2", "--no-python", sys.executable, "-c", "exit(9)") == 9
+
+
+@pytest.mark.linux
+def test_command_keeps_its_ctrl_c(tmp_path):
     command = ["accelkit", "burn", "600", "-s", "64", "-o", tmp_path / "run.json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
         while not (tmp_path / "run.json").exists() and running.poll() is None:

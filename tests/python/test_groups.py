@@ -1,7 +1,6 @@
 import array
 import os
 import random
-import signal
 import subprocess
 import threading
 import time
@@ -11,7 +10,7 @@ import accelkit as ak
 import ml_dtypes
 import numpy as np
 import pytest
-from conftest import eventually, need, python
+from conftest import KILL, eventually, need, python
 from runner import Runner
 
 Options = ak.ProcessGroup.Options
@@ -187,6 +186,7 @@ def test_work_keeps_its_group_open(runners, store):
     assert runners.run(add).result(60) == [2, 2]
 
 
+@pytest.mark.linux
 def test_memory_is_bounded_and_an_idle_group_keeps_no_thread(runners, store):
     def work():
         group, threads = join(store), lambda: set(os.listdir("/proc/self/task"))
@@ -318,7 +318,7 @@ def test_killed_rank_fails_the_others_by_name(store, tmp_path, seed, phase):
         ]
         eventually(lambda: len(list(tmp_path.glob("*.running"))) == 3, 60)
         time.sleep(chance.random() / 10)
-        os.kill(workers.pids[victim], signal.SIGKILL)
+        os.kill(workers.pids[victim], KILL)
         for error in [it.exception(60) for rank, it in enumerate(futures) if rank != victim]:
             assert isinstance(error, ak.CollectiveError), error
             if phase != "forming":
@@ -326,6 +326,7 @@ def test_killed_rank_fails_the_others_by_name(store, tmp_path, seed, phase):
             assert victim in error.ranks or phase == "forming"
 
 
+@pytest.mark.linux
 def test_ctrl_c_ends_a_wait_and_a_forked_child_cannot_use_the_group(runners, store):
     other = runners[1].run(lambda: setattr(Runner, "group", ak.ProcessGroup(store, 1, 2)))
     code = f"""

@@ -1,5 +1,6 @@
-from conftest import python
+from conftest import IS_WINDOWS, python
 
+NVML = "nvml.dll" if IS_WINDOWS else "libnvidia-ml"
 COLLECT = """
     import logging, os
     records = []
@@ -15,7 +16,7 @@ def test_lines_of_children_reach_logging_once_it_wants_them():
     print(len(records))
     logging.getLogger("accelkit").setLevel("DEBUG")
     ak.device_count()
-    tried = [it for it in records if "libnvidia-ml" in it.getMessage()]
+    tried = [it for it in records if "{NVML}" in it.getMessage()]
     print(tried[0].name, tried[0].levelname, str(os.getpid()) in tried[0].getMessage())
     """)
     assert printed == "0\naccelkit.driver.library DEBUG False"

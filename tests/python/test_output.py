@@ -1,6 +1,6 @@
 """What workers print and log."""
 
-import ctypes
+import faulthandler
 import logging
 import os
 import subprocess
@@ -22,10 +22,10 @@ def test_output_is_marked_and_comes_before_the_result(runners, capsys):
 
 def test_native_code_children_and_last_words_are_marked_too(capsys):
     def noisy():
-        subprocess.run(["echo", "child"], check=True)
+        subprocess.run([sys.executable, "-c", "print('child')"], check=True)
         os.write(1, b"\xff\n")
         os.write(2, b"\x1enot a record\nunfinished")
-        ctypes.string_at(0)
+        faulthandler._sigsegv()
 
     with ak.spawn("cpu", env={"PYTHONFAULTHANDLER": 1}) as workers:
         assert isinstance(workers.start(Runner).run(noisy).exception(), ak.WorkerDied)
@@ -53,7 +53,7 @@ def test_unfinished_line_is_shown_and_another_rank_does_not_join_it(runners, cap
 def test_inherited_output_is_left_alone(capfd):
     with ak.spawn("cpu", output="inherit") as workers:
         workers.start(Runner).run(print, "plain").result()
-    assert capfd.readouterr().out == "plain\n"
+    assert capfd.readouterr().out == f"plain{os.linesep}"
 
 
 def test_records_reach_the_parents_loggers_at_their_levels(caplog):

@@ -3,9 +3,9 @@ import os
 from collections import Counter
 
 import pytest
-from conftest import GIB, MODES
+from conftest import GIB, IS_WINDOWS, MODES
 
-CORES = len(os.sched_getaffinity(0))
+CORES = os.cpu_count() if IS_WINDOWS else len(os.sched_getaffinity(0))
 
 # Each worker writes down what it saw while its conftest.py was imported.
 NOTE = """

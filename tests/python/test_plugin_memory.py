@@ -130,7 +130,7 @@ def test_session_that_dies_or_cannot_save_leaves_no_pass(pytester, run):
     pytester.path.joinpath("out.json.die").touch()
     run("--accelkit-memory=out.json")
     assert figures(pytester) == ("inconclusive", {})
-    run("--accelkit-memory=/dev/null/out.json").stderr.fnmatch_lines(["*cannot be written*"])
+    run(f"--accelkit-memory={__file__}/out.json").stderr.fnmatch_lines(["*cannot be written*"])
 
 
 @pytest.mark.parametrize(("start", "expected"), [("", 0), ("torch.cuda.current_device()", None)])

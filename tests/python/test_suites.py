@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import accelkit as ak
 import pytest
 from accelkit._suites import worker_memory
-from conftest import eventually, is_alive
+from conftest import IS_WINDOWS, eventually, is_alive
 
 
 def bench(*words, status=0, program="accelkit", **variables):
@@ -43,10 +43,13 @@ def test_rpc_times_each_kind_of_call_and_lists_what_it_skipped():
 
 def test_worker_memory_tells_a_copy_from_a_shared_tensor():
     run = bench("worker-memory", "-d", "cpu")
-    tiny, copied, shared = (it["value"] for it in figures(run, workers=4, figure="pss"))
-    assert min(copied - tiny, copied - shared) > 8
+    name = "working-set" if IS_WINDOWS else "pss"
+    tiny, copied, shared = (it["value"] for it in figures(run, workers=4, figure=name))
+    assert copied - tiny > 8
+    assert figures(run, figure="device") if IS_WINDOWS else copied - shared > 8
 
 
+@pytest.mark.linux
 def test_worker_is_charged_for_a_whole_copy_and_for_its_part_of_a_shared_tensor():
     def mebibytes(size, transfer):
         found = []
@@ -107,6 +110,7 @@ def test_binary_without_the_package_is_inconclusive(node, tmp_path):
         assert "needs the Python package" in run["results"][0]["reason"]
 
 
+@pytest.mark.linux
 def test_interrupted_suite_keeps_its_figures_and_leaves_no_worker(tmp_path):
     def family(pid):
         children = [it.read_text() for it in Path(f"/proc/{pid}/task").glob("*/children")]

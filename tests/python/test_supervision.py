@@ -13,20 +13,34 @@ from pathlib import Path
 
 import accelkit as ak
 import pytest
-from conftest import eventually, is_alive, python
+from conftest import IS_WINDOWS, KILL, eventually, is_alive, python
 from runner import Runner
 
 
-def kill_self(number=signal.SIGKILL):
+def kill_self(number=KILL):
     os.kill(os.getpid(), number)
+
+
+LINUX_DEATHS = [
+    (kill_self, KILL, None, "was killed by SIGKILL"),
+    (lambda: ctypes.string_at(0), signal.SIGSEGV, None, "was killed by SIGSEGV"),
+    (lambda: kill_self(signal.SIGINT), signal.SIGINT, None, "was killed by SIGINT"),
+]
+WINDOWS_DEATHS = [
+    (kill_self, None, KILL, "exited with status 9"),
+    (
+        lambda: os._exit(0xC0000005 - 2**32),
+        None,
+        0xC0000005,
+        "was ended by STATUS_ACCESS_VIOLATION",
+    ),
+]
 
 
 @pytest.mark.parametrize(
     ("end", "number", "status", "words"),
     [
-        (kill_self, signal.SIGKILL, None, "was killed by SIGKILL"),
-        (lambda: ctypes.string_at(0), signal.SIGSEGV, None, "was killed by SIGSEGV"),
-        (lambda: kill_self(signal.SIGINT), signal.SIGINT, None, "was killed by SIGINT"),
+        *(WINDOWS_DEATHS if IS_WINDOWS else LINUX_DEATHS),
         (lambda: sys.exit(7), None, 7, "exited with status 7"),
     ],
 )
@@ -45,7 +59,7 @@ def test_death_is_named_to_every_call_and_spares_the_others(runners, end, number
 
 def test_death_ends_the_wait_for_ranks_that_will_never_finish(workers, runners):
     future = runners.run(time.sleep, 1000)
-    os.kill(workers.pids[1], signal.SIGKILL)
+    os.kill(workers.pids[1], KILL)
 
     async def main():
         await future
@@ -55,6 +69,7 @@ def test_death_ends_the_wait_for_ranks_that_will_never_finish(workers, runners):
     workers.close(0)
 
 
+@pytest.mark.linux
 def test_death_is_seen_by_other_workers_and_despite_a_forked_copy(runners):
     def fork_and_die():
         if os.fork() == 0:
@@ -68,6 +83,7 @@ def test_death_is_seen_by_other_workers_and_despite_a_forked_copy(runners):
     assert (type(error), error.rank, error.signal) == (ak.WorkerDied, 1, signal.SIGKILL)
 
 
+@pytest.mark.linux
 def test_stopped_worker_is_stalled_and_one_that_holds_the_gil_is_not():
     with ak.spawn("cpu", stall_timeout=0.7) as workers:
         runner = workers.start(Runner)[0]
@@ -96,7 +112,7 @@ def test_restarts_rebuild_actors_behind_the_same_handles_until_they_run_out():
             assert runners[1].run(lambda: ak.current().restarts).result() == life
             assert workers.pids[1] != old
         runners[1].run(kill_self).exception(30)
-        with pytest.raises(ak.WorkerDied, match="SIGKILL"):
+        with pytest.raises(ak.WorkerDied, match="status 9" if IS_WINDOWS else "SIGKILL"):
             lists[1].copy().result(30)
 
 
@@ -149,6 +165,7 @@ def test_daemon_threads_in_calls_do_not_abort_the_exit():
     assert [python(code) for _ in range(5)] == [""] * 5
 
 
+@pytest.mark.linux
 def test_idle_worker_never_wakes(workers, runners):
     def switches():
         files = Path(f"/proc/{workers.pids[0]}/task").glob("*/status")
@@ -168,7 +185,8 @@ import os, subprocess, sys, time, numpy, accelkit as ak
 class Parent:
     def begin(self, shared):
         self.shared = shared
-        return [os.getpid(), subprocess.Popen(["sleep", "1000"]).pid]
+        sleep = [sys.executable, "-c", "import time; time.sleep(1000)"]
+        return [os.getpid(), subprocess.Popen(sleep).pid]
     def echo(self, value):
         return value
 workers = ak.spawn("cpu", processes=2)
@@ -179,9 +197,13 @@ while True:
 """
 
 
-@pytest.mark.parametrize("seed", range(6))
+def shared_files():
+    return set() if IS_WINDOWS else set(os.listdir("/dev/shm"))
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3] if IS_WINDOWS else range(6))
 def test_no_process_or_file_is_left_after_any_kill(seed, tmp_path):
-    chance, names = random.Random(seed), set(os.listdir("/dev/shm"))
+    chance, names = random.Random(seed), shared_files()
     command, environment = [sys.executable, "-c", FAMILY], os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as parent:
         pids = [int(it) for it in parent.stdout.readline().split()]
@@ -189,16 +211,17 @@ def test_no_process_or_file_is_left_after_any_kill(seed, tmp_path):
         if seed == 2:
             os.kill(pids[0], signal.SIGSTOP)
         victim = [parent.pid, pids[0], parent.pid, pids[2], parent.pid, parent.pid][seed]
-        os.kill(victim, {4: signal.SIGINT, 5: signal.SIGTERM}.get(seed, signal.SIGKILL))
+        os.kill(victim, {4: signal.SIGINT, 5: signal.SIGTERM}.get(seed, KILL))
         try:
             assert (len(pids), parent.wait(30) != 0) == (4, True)
         finally:
             parent.kill()
     eventually(lambda: not any(map(is_alive, pids)))
-    ours = [it for it in set(os.listdir("/dev/shm")) - names if "accelkit" in it]
+    ours = [it for it in shared_files() - names if "accelkit" in it]
     assert (ours, list(tmp_path.iterdir())) == ([], [])
 
 
+@pytest.mark.linux
 def test_workers_that_come_and_go_leave_no_descriptor_thread_or_mapping():
     code = """
     import gc, os, time, numpy, runner

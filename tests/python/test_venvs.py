@@ -10,7 +10,7 @@ import accelkit as ak
 import numpy as np
 import pytest
 import uv
-from conftest import CACHE, eventually, is_alive, need, python
+from conftest import CACHE, IS_WINDOWS, eventually, is_alive, need, python
 from runner import Runner
 
 PLUGIN = """
@@ -53,8 +53,10 @@ def project(tmp_path, monkeypatch):
         f'[ "$1" != pip ] || [ ! -e {tmp_path}/hang ] || exec sleep 1000'
     )
     (tmp_path / "uv").chmod(0o755)
+    if IS_WINDOWS:
+        (tmp_path / "uv.cmd").write_text("@echo 0 %*>>%~dp0calls\n@uv.exe %*")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ACCELKIT_UV", str(tmp_path / "uv"))
+    monkeypatch.setenv("ACCELKIT_UV", str(tmp_path / ("uv.cmd" if IS_WINDOWS else "uv")))
     monkeypatch.setenv("ACCELKIT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv-cache"))
     monkeypatch.setenv("UV_OFFLINE", "1")
@@ -152,6 +154,7 @@ def starter():
     return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, env=environment)
 
 
+@pytest.mark.linux
 def test_kill_during_the_install_ends_uv_and_concurrent_users_then_build_once():
     Path("hang").touch()
     with starter() as first:
@@ -232,6 +235,7 @@ def test_parents_torch_is_shared_and_never_harmed(with_torch):
     assert python("import torch; print(torch.ones(1).item())", interpreter=with_torch) == "1.0"
 
 
+@pytest.mark.linux
 def test_numpy_1_and_numpy_2_exchange_arrays():
     if sys.version_info >= (3, 13):
         pytest.skip("NumPy 1 has no build for this Python")

@@ -59,9 +59,9 @@ hipError_t hipDeviceGetUuid(hipUUID *out, hipDevice_t device) {
 }
 
 hipError_t hipDeviceGetPCIBusId(char *out, int capacity, int device) {
-    unsigned long at;
+    unsigned long long at;
     return CHECKED(VALID(device) ?: NUMBER(&devices[device], "location", &at)
-                   ?: (snprintf(out, capacity, "%04lx:%02lx:%02lx.%lx", at >> 32, at >> 8 & 255, at >> 3 & 31, at & 7), 0));
+                   ?: (snprintf(out, capacity, "%04llx:%02llx:%02llx.%llx", at >> 32, at >> 8 & 255, at >> 3 & 31, at & 7), 0));
 }
 
 hipError_t hipDeviceCanAccessPeer(int *out, int device, int peer) { return *out = can_reach(device, peer), VALID(peer); }

@@ -67,7 +67,7 @@ static enum type type_named(const char *precision, const char *architecture) {
 static void read_manifest(struct matrix_kernel *it) {
     char path[4096], line[512], architecture[16], precision[8], entry[96] = "", own[128] = "", previous[8] = "";
     snprintf(path, sizeof path, "%.*s../../kernels/matrix/compiled/manifest.csv", (int)(strrchr(__FILE__, '/') + 1 - __FILE__), __FILE__);
-    FILE *manifest = fopen(path, "re");
+    FILE *manifest = fopen(path, "r");
     REQUIRE(manifest);
     unsigned threads = 0;
     int read = 0;

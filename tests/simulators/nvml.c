@@ -173,6 +173,8 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
         else if (it->fieldId >= NVML_FI_DEV_NVLINK_COUNT_XMIT_PACKETS && it->fieldId <= NVML_FI_DEV_NVLINK_COUNT_SYMBOL_BER)
             it->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG,
             it->nvmlReturn = it->scopeId == -1u ? NUMBER(AT(device), key, &it->value.ullVal) : NVML_ERROR_INVALID_ARGUMENT;
+        else if (it->fieldId == NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL)
+            it->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG, it->nvmlReturn = NUMBER(AT(device), key, &it->value.ulVal);
         else it->nvmlReturn = NUMBER(AT(device), key, &it->value.uiVal);
     }
     return 0;

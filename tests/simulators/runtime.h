@@ -5,8 +5,9 @@
 // kernels in one process. matrix_kernels.h has more.
 //   flip_at N, flip_from N   one bit of that product, or of all from then on, is wrong, and then
 //                            also the portable kernel's
-//   hang_at N, vanish_at N   that product never ends, or the device is lost in it
+//   hang_at N, vanish_at N   that product never ends, or the device is lost in it, after the gate `vanishing`
 //   error_at N STATUS        the device is lost in that product, with this status
+//   watchdog FLOPS           a product of more operations is ended by the driver's watchdog
 //   wrong_library            one bit of each of the library's products is wrong
 //   faulting_library         the library's kernels make an illegal access
 //   blas_product             as a gate, before the library queues any product
@@ -32,7 +33,7 @@
 #include "traced.h"
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_CONTEXT = 201, NOT_FOUND = 500, NOT_READY = 600 };
-enum { ILLEGAL_ADDRESS = 700, LAUNCH_FAILED = 719 };
+enum { ILLEGAL_ADDRESS = 700, LAUNCH_TIMEOUT = 702, LAUNCH_FAILED = 719 };
 
 // The devices that the process sees, and the thread's current one.
 enum { MOST = 128 };
@@ -59,6 +60,7 @@ static struct allocation {
     char ticket[64];
 } *allocations;
 static size_t allocated;
+size_t sim_allocated(void) { return allocated; }
 
 static void *resolve(uintptr_t address, size_t bytes) {
     for (struct allocation *it = allocations; it; it = it->next)
@@ -80,7 +82,7 @@ static int free_bytes(size_t *available, size_t *total) {
 
 static int allocate(uintptr_t *out, size_t bytes) {
     LOCKED;
-    static uintptr_t next = 1ul << 60;
+    static uintptr_t next = 1ull << 60;
     long long most;
     if (NUMBER(&card, "grants", &most) == 0 && allocated + bytes > (size_t)most) return OUT_OF_MEMORY;
     struct allocation *made = malloc(sizeof *made);
@@ -153,9 +155,11 @@ static int is_due(const char *key, int from_then_on) {
 static void run_product(struct stream *stream, const struct product *product) {
     products++;
     while (is_due("hang_at", 0)) pause();
-    if (is_due("vanish_at", 0)) fault = LAUNCH_FAILED;
+    if (is_due("vanish_at", 0)) (void)gate(&card, "vanishing"), fault = LAUNCH_FAILED;
     long long error[2];
     if (numbers(&card, "error_at", error, 2) == 0 && products == error[0]) fault = error[1];
+    long long longest;
+    if (NUMBER(&card, "watchdog", &longest) == 0 && 2ll * product->m * product->n * product->k > longest) fault = LAUNCH_TIMEOUT;
     if (product->faults) fault = ILLEGAL_ADDRESS;
     compute(product, &card, products);
     char *last = product->is_wrong ? resolve(product->d + 4 * ((size_t)product->m * product->n - 1), 4) : NULL;

@@ -1,11 +1,10 @@
 import json
 import os
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from conftest import eventually
+from wine import eventually
 
 BURN = ["burn", "-d", "cpu", "-s", 128, "--memory", "16M"]
 
@@ -73,6 +72,15 @@ def test_ctrl_c_ends_a_burn_with_its_result_saved(wine, burn):
     eventually(lambda: not wine.processes("burn"))
 
 
+@pytest.mark.parametrize(("event", "status", "said"), [(1, 131, "Ctrl-Break"), (2, 129, "closing")])
+def test_ctrl_break_and_closing_the_console_save_it_too(wine, burn, event, status, said):
+    wine.run("event", event, program=wine.helper)
+    burn.communicate(timeout=60)
+    assert (burn.returncode, saved("run.json")["verdict"]) == (status, "inconclusive")
+    assert said in Path("run.json").read_text()
+    eventually(lambda: not wine.processes("burn"))
+
+
 def test_killed_burn_leaves_no_worker_even_if_that_is_stopped(wine, burn):
     (worker,) = workers(wine)
     os.kill(worker, signal.SIGSTOP)
@@ -105,32 +113,6 @@ def test_monitor_passes_on_a_failure_of_any_width_and_finds_the_peak(wine, code,
     words = ["hold", 200, "sleep", 1500, "exit", code]
     wine.run("monitor", "--summary", "peak.json", "--", wine.helper, *words, status=status)
     assert 200 < saved("peak.json")["peak_host_memory_bytes"] / 2**20 < 300
-
-
-def test_nvidia_card_is_listed_and_pinned(wine, h100):
-    (h100 / "../banner").touch()
-    card, _ = wine.document("ls")["devices"]
-    assert (card["id"], card["temperature_celsius"], card["power_watts"]) == ("nvidia:0", 41, 312.5)
-    assert card["uuid"] in wine.run("env", "nvidia:0")[0]
-
-
-def test_driver_that_hangs_or_crashes_costs_only_its_readings(wine, h100):
-    for fault in ("!hang", "!crash"):
-        (h100 / "temperature").write_text(fault)
-        card, _ = wine.document("ls", ACCELKIT_READ_TIMEOUT="1s")["devices"]
-        assert (card["id"], card["temperature_celsius"]) == ("nvidia:0", None)
-
-
-def test_driver_is_not_loaded_from_the_current_folder(wine, h100):
-    shutil.move(wine.system / "nvml.dll", ".")
-    assert [it["id"] for it in wine.document("ls")["devices"]] == ["cpu"]
-
-
-@pytest.mark.parametrize("command", ["burn", "bench", "selftest"])
-def test_gpu_is_never_passed_untested(wine, h100, command):
-    assert "GPUs cannot be tested on Windows" in " ".join(
-        "".join(wine.run(command, status=3)).split()
-    )
 
 
 def test_profile_says_that_it_cannot_record(wine):

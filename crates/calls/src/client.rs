@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::{self, IoSlice};
-use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use accelkit_os::descriptor::AsFd;
 use accelkit_os::poll::readable;
 use accelkit_os::{packet, yield_briefly};
 

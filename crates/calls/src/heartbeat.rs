@@ -22,9 +22,6 @@ const LIVES: usize = 5;
 const REACH: usize = 6;
 const WORDS: usize = 7;
 
-const SIGNALLED: u32 = 1 << 8;
-const UNKNOWN: u32 = 1 << 9;
-
 /// Where the process is, as seen from this host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Reach {
@@ -79,20 +76,13 @@ impl Heartbeat {
     /// Asks again, and returns a number that has changed if the worker answered since the last time.
     pub fn feel(&self) -> u32 {
         let answered = self.word(ANSWERED).load(SeqCst);
-        self.word(ASKED).fetch_add(1, SeqCst);
-        futex::wake_all(self.word(ASKED));
+        futex::wake_all(self.word(ASKED), self.word(ASKED).fetch_add(1, SeqCst));
         answered
     }
 
     pub fn note_death(&self, exit: Exit) {
-        let code = match exit {
-            Exit::Code(code) => code as u32,
-            Exit::Signal(number) => number as u32 | SIGNALLED,
-            Exit::Unknown => UNKNOWN,
-        };
-        self.word(LAST_EXIT).store(code, SeqCst);
-        self.word(DEATHS).fetch_add(1, SeqCst);
-        futex::wake_all(self.word(DEATHS));
+        self.word(LAST_EXIT).store(exit.to_word(), SeqCst);
+        futex::wake_all(self.word(DEATHS), self.word(DEATHS).fetch_add(1, SeqCst));
     }
 
     pub fn deaths(&self) -> u32 {
@@ -105,11 +95,7 @@ impl Heartbeat {
     }
 
     pub fn last_exit(&self) -> Exit {
-        match self.word(LAST_EXIT).load(SeqCst) {
-            UNKNOWN => Exit::Unknown,
-            code @ SIGNALLED.. => Exit::Signal((code - SIGNALLED) as i32),
-            code => Exit::Code(code as i32),
-        }
+        Exit::from_word(self.word(LAST_EXIT).load(SeqCst))
     }
 
     /// The parent's count of the deaths after which it is not started again, or 0 once it is closed.
@@ -144,8 +130,9 @@ impl Heartbeat {
         for (at, value) in words.into_iter().chain([(REACH, reach as u32)]) {
             self.word(at).store(value, SeqCst);
         }
-        if self.word(DEATHS).swap(deaths, SeqCst) != deaths {
-            futex::wake_all(self.word(DEATHS));
+        let before = self.word(DEATHS).swap(deaths, SeqCst);
+        if before != deaths {
+            futex::wake_all(self.word(DEATHS), before);
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use accelkit_os::Private;
+use accelkit_os::descriptor::{AsFd, BorrowedFd, OwnedFd};
 use accelkit_os::packet::{self, Arrival, MAX_DESCRIPTORS};
 use accelkit_os::poll::wait_for_room;
 use accelkit_tensor::{Borrower, Loan, Pool};

@@ -1,9 +1,9 @@
 //! What a message holds, and how its attachments are labelled in a packet.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
+use accelkit_os::descriptor::{AsFd, OwnedFd};
 use accelkit_os::memory::{Descriptor, Shared};
 use accelkit_os::packet;
 use accelkit_tensor::{Borrowed, Borrower, Loan};
@@ -81,9 +81,8 @@ impl Part {
         borrower: &Borrower,
         check: impl FnOnce(Option<&OwnedFd>) -> io::Result<()>,
     ) -> io::Result<Self> {
-        let no_room =
-            || io::Error::other("the receiver has too many open files: raise `ulimit -n`");
-        let file = (tag != KNOWN_SLAB).then(|| files.next().ok_or_else(no_room)).transpose()?;
+        let lost = || io::Error::other(packet::LOSS_CAUSE);
+        let file = (tag != KNOWN_SLAB).then(|| files.next().ok_or_else(lost)).transpose()?;
         check(file.as_ref())?;
         Ok(match (tag, file) {
             (SHARED, Some(file)) => Self::Shared(Shared::receive(file, id, size as usize)?),

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use accelkit_model::Logged;
 use accelkit_os::Private;
+use accelkit_os::descriptor::{AsFd, BorrowedFd};
 use accelkit_os::packet::{self, Arrival};
 use accelkit_os::poll::Poller;
 

@@ -1,8 +1,8 @@
 //! What a link accepts from a sandboxed process, beyond what it accepts from any.
 
 use std::io;
-use std::os::fd::OwnedFd;
 
+use accelkit_os::descriptor::OwnedFd;
 use accelkit_os::memory::check_untrusted;
 use accelkit_tensor::Borrower;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use accelkit_os::memory::{Shared, Whereabouts};
+use accelkit_os::memory::{Shared, WhereaboutsFields as Place};
 use accelkit_os::{ProcessId, host_name, memory_domain};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,8 +13,6 @@ use crate::layout::Layout;
 use crate::segment::{MAX_RANKS, Segment};
 use crate::{Error, Interrupt, Store};
 
-/// [`Whereabouts`], as the store holds them.
-type Place = (u32, u32, i32, u64);
 /// The store, the timeout, and what ends the wait sooner.
 pub(crate) type Waiting<'a> = (&'a dyn Store, Duration, Interrupt<'a>);
 
@@ -43,8 +41,7 @@ fn create(bytes: usize) -> Result<Arc<Shared>, Error> {
 }
 
 fn place_of(memory: &Shared) -> Place {
-    let it = memory.whereabouts();
-    (it.process, it.thread, it.number, it.id)
+    memory.whereabouts().into()
 }
 
 fn too_many() -> Error {
@@ -211,8 +208,7 @@ impl Roster {
     }
 
     fn open(&self, owner: usize, place: Place, bytes: usize) -> Result<Arc<Shared>, Error> {
-        let (process, thread, number, id) = place;
-        match Shared::open(Whereabouts { process, thread, number, id }) {
+        match Shared::open(place.into()) {
             Ok(memory) if memory.bytes() == bytes => Ok(memory),
             _ if self.members[owner].process.has_ended() => Err(Error::Died(vec![owner])),
             Ok(_) => Err(other_version()),

@@ -33,8 +33,7 @@ impl Waker {
     /// Whatever the sleepers wait for must have been stored already.
     pub fn ring_if(&self, is_due: impl FnOnce() -> bool) {
         if self.sleepers.load(SeqCst) > 0 && is_due() {
-            self.rings.fetch_add(1, SeqCst);
-            futex::wake_all(&self.rings);
+            futex::wake_all(&self.rings, self.rings.fetch_add(1, SeqCst));
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The few ways in which a backend fails, by what each means for a verdict.
 
 use accelkit_driver::ErrorKind;
+use accelkit_driver::cuda::sys::CUDA_ERROR_LAUNCH_TIMEOUT;
+use accelkit_os::display::WDDM;
 
 use crate::expected::Expected;
 
@@ -26,6 +28,9 @@ pub enum Error {
     /// It has, because of an error that its hardware detected.
     #[error("{0}")]
     Hardware(String),
+    /// It has, because Windows reset it for taking too long over one launch.
+    #[error("{0}")]
+    Reset(String),
     /// A mistake of the caller's, which never reached the device.
     #[error("invalid request: {0}")]
     Invalid(&'static str),
@@ -36,6 +41,10 @@ impl From<accelkit_driver::Error> for Error {
     fn from(error: accelkit_driver::Error) -> Self {
         match error.kind() {
             ErrorKind::OutOfMemory => Self::OutOfMemory(error.to_string()),
+            // HIP has the same number for it.
+            ErrorKind::Lost if WDDM && error.is(CUDA_ERROR_LAUNCH_TIMEOUT) => {
+                Self::Reset(error.to_string())
+            }
             ErrorKind::Lost => Self::Lost(error.to_string()),
             ErrorKind::Hardware => Self::Hardware(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
@@ -45,7 +54,7 @@ impl From<accelkit_driver::Error> for Error {
 
 impl Error {
     pub fn is_lost(&self) -> bool {
-        matches!(self, Self::Lost(_) | Self::Hardware(_))
+        matches!(self, Self::Lost(_) | Self::Hardware(_) | Self::Reset(_))
     }
 
     /// A device that never worked for us has not been seen to fail.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use accelkit_driver::gpu::{Format, Identity, Kernel, Runtime};
 use accelkit_driver::hip::{self, blas};
 use accelkit_model::PciAddress;
+use accelkit_os::display::WDDM;
 
 use crate::expected::Expected;
 use crate::gpu::{Gpu, Program, Vendor};
@@ -21,7 +22,15 @@ struct Amd {
 }
 
 pub(crate) fn open(expected: &Expected, priority: Priority) -> Result<Gpu, Error> {
-    let runtime = hip::open(expected.ordinal).map_err(Error::at_start)?;
+    // On Windows, HIP comes with every card's driver: without its compiler, and knowing only some cards.
+    let opened = if WDDM { hip::check_compiler() } else { Ok(()) };
+    let runtime =
+        opened.and_then(|()| hip::open(expected.ordinal)).map_err(|error| match error {
+            _ if WDDM && error.is(hip::sys::hipErrorNoDevice) => {
+                Error::NoRuntime(error.to_string())
+            }
+            _ => Error::at_start(error),
+        })?;
     let target = expected.architecture.clone();
     let with_lt = WITH_LT.contains(&target.as_str());
     Gpu::open(runtime, Box::new(Amd { target }), (expected, priority), |stream| {

@@ -30,6 +30,7 @@ mod registry;
 mod runtime;
 mod size;
 mod validated;
+mod wddm;
 
 pub use accelkit_driver::{Priority, loaded_libraries};
 pub use arch::{Arch, Rounding};

@@ -2,12 +2,14 @@
 
 use accelkit_driver::Blas;
 use accelkit_model::{Device, EnvChange, OpenclDevice, Vendor};
+use accelkit_os::display::WDDM;
 use serde::{Deserialize, Serialize};
 
 use crate::expected::{Expected, Preference};
 use crate::microbench::MicrobenchRuntime;
 use crate::runtime::Runtime;
 use crate::validated::Validated;
+use crate::wddm::Wddm;
 use crate::{
     Backend, Capabilities, Error, Gemm, Isa, Microbench, Offer, Precision, Priority, Size, cpu,
     cuda, gpu, hip, onednn, opencl,
@@ -85,6 +87,8 @@ impl Target {
     pub fn known_capabilities(&self, size: Size) -> Option<Capabilities> {
         match self {
             Self::Cpu { isa, .. } => Some(cpu::capabilities(*isa, size)),
+            // Only the process that has opened it is told its budget.
+            Self::Opencl(device, _) if WDDM && device.gpu => None,
             Self::Opencl(device, preference) => {
                 Some(opencl::capabilities(device, *preference, size))
             }
@@ -165,6 +169,17 @@ impl Target {
 
     /// Starts the device's runtime. Only a worker process should do this.
     pub fn open(&self, priority: Priority) -> Result<Box<dyn Backend>, Error> {
+        let backend = self.open_runtime(priority)?;
+        match self {
+            Self::Pinned(gpu) if WDDM => Wddm::around(backend, gpu.pci, gpu.id.vendor.pci_id()),
+            Self::Opencl(it, _) if WDDM && it.gpu => {
+                Wddm::around(backend, it.identity.pci, it.vendor_id)
+            }
+            _ => Ok(backend),
+        }
+    }
+
+    fn open_runtime(&self, priority: Priority) -> Result<Box<dyn Backend>, Error> {
         match self {
             Self::Cpu { threads, isa } => cpu::Cpu::open(*threads, *isa).map(boxed),
             Self::OnednnCpu { threads } => onednn::Onednn::on_cpu(*threads).map(boxed),

@@ -6,6 +6,7 @@ use accelkit_model::{
     Device, DeviceId, EnvChange, Finding, Found, LibraryRecord, Placement, Severity, State,
     Topology, Vendor,
 };
+use accelkit_os::display::{DriverState, WDDM};
 
 use crate::cpu::Cpu;
 use crate::merge::{Answers, Entry, merge};
@@ -16,7 +17,7 @@ use crate::probe::protocol::{Inquiry, SourceError};
 use crate::source::{Key, LOST_RECHECK_DELAY, Source};
 use crate::unlisted::{self, Unlisted};
 use crate::vendors::{VENDORS, VendorSupport};
-use crate::{Settings, opencl};
+use crate::{Settings, display, opencl};
 
 /// How far discovery looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -115,7 +116,8 @@ impl Inventory {
 
     fn may_have_other_gpus(&self, bus: &[BusCard]) -> bool {
         let root = &self.settings.root;
-        !accelkit_os::LISTS_BUS
+        // A virtual machine's GPU may be on no bus.
+        (WDDM && bus.is_empty())
             || bus.iter().any(|card| card.vendor.is_none())
             || self.unlisted.iter().any(|it| it.finding.severity == Severity::Error)
             || crate::drm::has_platform_gpu(root)
@@ -133,6 +135,14 @@ impl Inventory {
         self.unlisted.retain(|unlisted| !unlisted.is_covered_by(&added));
         let before_cpu = self.devices.len() - 1;
         self.devices.splice(before_cpu..before_cpu, added);
+        let is_missing = |card: &BusCard| {
+            card.state == Some(DriverState::Working)
+                && self.devices.iter().all(|it| it.pci != Some(card.address))
+        };
+        if WDDM && pci::cards(&self.settings.root).iter().any(is_missing) {
+            self.devices.extend(display::others(&self.devices, &self.settings));
+            self.devices.sort_by_key(|device| (device.id == DeviceId::CPU, device.id.vendor));
+        }
     }
 
     /// Takes fresh readings of every device, within the read timeout. One that has just

@@ -6,6 +6,7 @@
 //! lives in its folder under `vendors`, behind one trait.
 
 mod cpu;
+mod display;
 mod drm;
 mod environment;
 mod host;

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use accelkit_model::Process;
+use accelkit_os::ProcessId;
 
 use crate::Sysroot;
 
@@ -33,6 +34,9 @@ impl<'a> Owners<'a> {
 
     pub(crate) fn name(&mut self, process: &mut Process) {
         let look_up = || {
+            if let Some((_, name)) = ProcessId::find(process.pid).filter(|_| self.root.is_own()) {
+                return Some(name);
+            }
             let folder = self.root.at(format!("proc/{}", process.pid));
             let trusted = self.host_pids.unwrap_or_else(|| !folder.at("fd").exists());
             (trusted || holds_a_gpu(&folder)).then(|| folder.at("comm").line()).flatten()

@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader};
 use accelkit_model::{PciAddress, Reading, Vendor, offered, printable};
 
 use crate::Sysroot;
+use accelkit_os::display::{BusDevice, DriverState, bus_devices};
 use accelkit_os::sysroot::field;
 
 /// Makers of the display chips in servers and virtual machines, which cannot compute.
@@ -21,6 +22,8 @@ pub(crate) struct BusCard {
     pub vendor: Option<Vendor>,
     pub device_id: Option<u32>,
     pub driver: Option<String>,
+    /// On Windows, in place of all that follows and of the driver's name.
+    pub state: Option<DriverState>,
     /// Its folder in sysfs, and the `cardN` that the graphics subsystem has for it.
     pub folder: Sysroot,
     pub drm: Option<Sysroot>,
@@ -54,10 +57,27 @@ pub(crate) fn cards(root: &Sysroot) -> Vec<BusCard> {
             card.render_node = Some(minor);
         }
     }
+    let of_windows = bus_devices().into_iter().filter(|_| root.is_own());
+    cards.extend(of_windows.filter_map(|it| Some((it.address, BusCard::of(it, root)?))));
     cards.into_values().collect()
 }
 
 impl BusCard {
+    fn of(device: BusDevice, root: &Sysroot) -> Option<Self> {
+        let vendor = Vendor::from_pci_id(device.vendor_id.into());
+        let is_gpu = device.class == 0x03 || vendor == Some(Vendor::Amd);
+        (is_gpu && !DISPLAY_ONLY.contains(&device.vendor_id.into())).then(|| Self {
+            address: device.address,
+            vendor,
+            device_id: Some(device.device_id),
+            driver: None,
+            state: Some(device.driver),
+            folder: root.clone(),
+            drm: None,
+            render_node: None,
+        })
+    }
+
     fn at(folder: Sysroot, address: Option<PciAddress>) -> Option<Self> {
         let uevent = folder.at("uevent").text();
         let ids = field(&uevent, "PCI_ID").and_then(|ids| ids.split_once(':'));
@@ -74,6 +94,7 @@ impl BusCard {
             device_id: id("device", ids.map(|ids| ids.1)).map(|id| id as u32),
             driver: driver.map(|name| printable(name.as_bytes())),
             render_node: folder.at("drm").numbered("renderD").first().map(|node| node.0),
+            state: None,
             drm: None,
             folder,
         })
@@ -82,7 +103,7 @@ impl BusCard {
     pub(crate) fn is_driven_by(&self, drivers: &[&str]) -> bool {
         match &self.driver {
             Some(driver) => drivers.contains(&driver.as_str()),
-            None => self.drm.is_some(),
+            None => self.drm.is_some() || self.state == Some(DriverState::Working),
         }
     }
 

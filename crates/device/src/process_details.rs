@@ -20,6 +20,9 @@ pub struct ProcessDetails {
 impl ProcessDetails {
     /// It may block: on the memory of a process that a sick card holds, or on a directory of users.
     pub fn of(root: &Sysroot, pid: u32) -> Self {
+        if let Some((id, name)) = ProcessId::find(pid).filter(|_| root.is_own()) {
+            return Self { command: Some(name), id: Some(id), ..Self::default() };
+        }
         let folder = root.at(format!("proc/{pid}"));
         let status = folder.at("status").text();
         let uid = status.lines().find_map(|line| line.strip_prefix("Uid:"));

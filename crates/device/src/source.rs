@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use accelkit_model::{Code, EnvChange, Finding, Found, PciAddress, PeerLinks, Readings, Vendor};
+use accelkit_os::system_log;
 
 use crate::Sysroot;
 use crate::probe::protocol::SourceError;
@@ -30,6 +31,32 @@ pub(crate) trait Card: Send {
 
     fn wiring(&self) -> Wiring {
         Wiring::default()
+    }
+}
+
+/// A card of which a source knows only what never changes.
+pub(crate) struct FixedCard {
+    pub found: Found,
+    pub readings: Readings,
+}
+
+impl FixedCard {
+    pub(crate) fn boxed(self) -> Box<dyn Card> {
+        Box::new(self)
+    }
+}
+
+impl Card for FixedCard {
+    fn outline(&self) -> Vec<Found> {
+        vec![self.found.clone()]
+    }
+
+    fn identify(&mut self) -> Vec<Found> {
+        self.outline()
+    }
+
+    fn read(&mut self, _round: u64) -> Vec<Readings> {
+        vec![self.readings.clone()]
     }
 }
 
@@ -115,8 +142,11 @@ impl FailedSource<'_> {
             SourceError::Failed(..) | SourceError::NotInstalled => return None,
         };
         let message = format!("{library} could not be read, so {consequence}: {cause}");
-        let remedy =
-            format!("See `dmesg`, and reinstall {}'s driver and libraries.", self.vendor.title());
+        let remedy = format!(
+            "See {}, and reinstall {}'s driver and libraries.",
+            system_log!(),
+            self.vendor.title()
+        );
         Some(Finding::warning(Code::LibraryBroken, message, remedy))
     }
 

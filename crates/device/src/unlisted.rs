@@ -1,6 +1,7 @@
 //! GPUs that are in the machine but not in the list, and why. That is not the same as having none.
 
 use accelkit_model::{Code, Device, Finding, PciAddress, Severity, Vendor};
+use accelkit_os::display::{DriverState, WDDM};
 
 use crate::Sysroot;
 use crate::pci::BusCard;
@@ -63,11 +64,16 @@ pub(crate) fn explain(
         serious.into_iter().map(|finding| entry(&driven, finding)).collect();
     if unlisted.is_empty() && listed.is_empty() && !driven.is_empty() {
         let message = format!("{} cannot be opened from here", describe(vendor, &driven));
-        let remedy = "Start the container with its GPUs, or ask the scheduler for one.";
+        let remedy = if WDDM {
+            "Reinstall its driver."
+        } else {
+            "Start the container with its GPUs, or ask the scheduler for one."
+        };
         unlisted.push(entry(&driven, Finding::warning(Code::NotAccessible, message, remedy)));
     }
     for cards in driverless.chunk_by(|a, b| {
-        a.driver == b.driver && support.is_only_graphics(a) == support.is_only_graphics(b)
+        (&a.driver, a.state) == (&b.driver, b.state)
+            && support.is_only_graphics(a) == support.is_only_graphics(b)
     }) {
         unlisted.push(entry(cards, without_driver(support, cards)));
     }
@@ -80,9 +86,31 @@ fn describe(vendor: Vendor, cards: &[&BusCard]) -> String {
     format!("the {} GPU{plural} at {}", vendor.title(), addresses.join(", "))
 }
 
+/// As Device Manager has it.
+fn not_working(vendor: Vendor, which: &str, state: DriverState) -> Finding {
+    let install = format!("Install {}'s own driver.", vendor.title());
+    let (message, remedy) = match state {
+        DriverState::Disabled => {
+            (format!("Windows has {which} disabled"), "Enable it in Device Manager.".to_owned())
+        }
+        DriverState::Stopped(code) => (
+            format!("Windows has stopped {which}, with code {code} in Device Manager"),
+            format!("Reboot. {install} If it is stopped again, check its power and seating."),
+        ),
+        DriverState::Missing | DriverState::Working => {
+            (format!("no driver is loaded for {which}"), install)
+        }
+    };
+    Finding::warning(Code::DriverMissing, message, remedy)
+}
+
 fn without_driver(support: &dyn VendorSupport, cards: &[&BusCard]) -> Finding {
     let (which, wanted) =
         (describe(support.vendor(), cards), support.kernel_drivers().join(" or "));
+    if let Some(state) = cards[0].state {
+        let is_fault = state != DriverState::Disabled && !support.is_only_graphics(cards[0]);
+        return not_working(support.vendor(), &which, state).error_if(is_fault);
+    }
     let remedy = format!(
         "Install and load the {wanted} driver. If it is installed, `dmesg` says why it failed."
     );

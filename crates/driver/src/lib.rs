@@ -21,6 +21,7 @@ mod error;
 pub mod hip;
 mod library;
 mod loaded;
+mod names;
 pub mod nvml;
 pub mod onednn;
 pub mod opencl;

@@ -7,18 +7,19 @@ use accelkit_model::printable;
 use accelkit_os::loader;
 use accelkit_os::recording::{self, Entry};
 
+use crate::names::{is_file_of, on_this_system};
 use crate::{Error, places};
 
-/// Callers give the names that a library has on Linux.
-fn on_this_system<'a>(names: &'a [&'static str]) -> &'a [&'static str] {
-    match names[0] {
-        _ if !cfg!(windows) => names,
-        "libnvidia-ml.so.1" => &["nvml.dll"],
-        "libcuda.so.1" => &["nvcuda.dll"],
-        "libze_loader.so.1" => &["ze_loader.dll"],
-        "libOpenCL.so.1" => &["OpenCL.dll"],
-        _ => names,
-    }
+/// The paths at which a library may be, in a folder or else on the loader's path.
+fn paths_of(names: &[&'static str], folder: Option<&Path>) -> Vec<PathBuf> {
+    let paths = |name: &str| match name.strip_suffix('*') {
+        None => vec![folder.unwrap_or(Path::new("")).join(name)],
+        Some(start) => {
+            let folder = folder.map(Path::to_owned).or_else(loader::system_folder);
+            folder.map(|folder| places::matching(&folder, start)).unwrap_or_default()
+        }
+    };
+    on_this_system(names).into_iter().flat_map(paths).collect()
 }
 
 /// A library that stays loaded for the life of the process: vendors' threads run on in it.
@@ -44,13 +45,16 @@ impl Library {
         folders: fn() -> Vec<PathBuf>,
         accept: &dyn Fn(Self) -> Result<(), String>,
     ) -> Result<Self, Error> {
-        let names = on_this_system(names);
-        let folders = std::iter::once_with(folders).flatten().chain([places::WSL.into()]);
-        let folders = folders.filter(|folder| folder.is_absolute() && folder.is_dir());
-        let in_folders = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
-        let library = names[0];
+        let in_folders = std::iter::once_with(|| {
+            let mut folders = folders();
+            folders.push(places::WSL.into());
+            folders.retain(|folder| folder.is_absolute() && folder.is_dir());
+            folders.iter().for_each(|folder| loader::find_dependencies_in(folder));
+            folders.iter().flat_map(|folder| paths_of(names, Some(folder))).collect::<Vec<_>>()
+        });
+        let library = on_this_system(names)[0];
         let mut outcome = Error::NotInstalled { library };
-        for path in names.iter().map(PathBuf::from).chain(in_folders) {
+        for path in paths_of(names, None).into_iter().chain(in_folders.flatten()) {
             let kept = Self::load_owned(&path).map(Box::new).and_then(|held| {
                 // SAFETY: the caller ends the loan before the box, or else the box is leaked.
                 accept(Self(unsafe { &*std::ptr::from_ref(&*held) }))
@@ -88,9 +92,8 @@ impl Library {
     pub(crate) fn sibling(self, symbol: &CStr, names: &[&'static str]) -> Option<Self> {
         // SAFETY: the symbol is only used as an address, and its library stays loaded.
         let file = unsafe { loader::file_holding(*self.0.get::<*const c_void>(symbol).ok()?) }?;
-        let beside =
-            names.iter().map(|name| file.with_file_name(name)).filter(|path| path.is_absolute());
-        let loaded = beside.into_iter().find_map(|path| Self::load(&path));
+        let beside = paths_of(names, file.parent()).into_iter();
+        let loaded = beside.filter(|path| path.is_absolute()).find_map(|path| Self::load(&path));
         loaded.or_else(|| Self::open(names, Vec::new).ok())
     }
 
@@ -99,13 +102,10 @@ impl Library {
         Self::load(Self::loaded_files(stem).first()?)
     }
 
-    /// The files in this process that are this library. A wheel's copy may have a hash in its name.
+    /// The files in this process that are this library.
     pub(crate) fn loaded_files(stem: &str) -> Vec<PathBuf> {
         let mut files = loader::loaded_files();
-        files.retain(|path| {
-            let rest = path.file_name().and_then(|name| name.to_str()?.strip_prefix(stem));
-            rest.is_some_and(|rest| rest.starts_with(['.', '-']))
-        });
+        files.retain(|path| is_file_of(stem, path));
         files
     }
 

@@ -44,6 +44,7 @@ pub fn loaded_libraries() -> Vec<LibraryRecord> {
     let versions = VERSIONS.lock().unwrap_or_else(PoisonError::into_inner);
     let record = |name: &str, file: PathBuf| {
         let path = plain(&file.canonicalize().logged().unwrap_or(file).to_string_lossy());
+        let path = path.trim_start_matches(r"\\?\").to_owned();
         let version = versions.get(name).cloned().or_else(|| version_in(&path));
         LibraryRecord { name: name.to_owned(), path, version }
     };

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::names::{ARE_DLLS, LIB};
+
 /// Where the Windows host's drivers appear under WSL2.
 pub(crate) const WSL: &str = "/usr/lib/wsl/lib";
 
@@ -32,6 +34,14 @@ pub(crate) fn matching(folder: &Path, start: &str) -> Vec<PathBuf> {
 /// Our own Python environment, the active one, that of the first `python3` on the `PATH`, then the user's.
 fn python_prefixes() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
+    let named = [OWN_PYTHON.get().cloned(), variable("VIRTUAL_ENV"), variable("CONDA_PREFIX")];
+    if ARE_DLLS {
+        // An installation has it at its top, and an environment in a folder.
+        let folder = std::env::split_paths(&path)
+            .find(|it| it.is_absolute() && it.join("python.exe").exists());
+        let prefix = folder.map(|it| if it.ends_with("Scripts") { it.join("..") } else { it });
+        return named.into_iter().chain([prefix]).flatten().collect();
+    }
     let bin =
         std::env::split_paths(&path).find(|it| it.is_absolute() && it.join("python3").exists());
     let prefix = bin.and_then(|bin| Some(bin.parent()?.to_owned()));
@@ -39,15 +49,17 @@ fn python_prefixes() -> Vec<PathBuf> {
         prefix.as_ref().is_none_or(|prefix| prefix.starts_with("/usr") || prefix == Path::new("/"));
     let outside = [variable("HOME").map(|home| home.join(".local")), Some("/usr/local".into())];
     let outside = outside.into_iter().filter(|_| is_system);
-    [OWN_PYTHON.get().cloned(), variable("VIRTUAL_ENV"), variable("CONDA_PREFIX"), prefix]
-        .into_iter()
-        .chain(outside)
-        .flatten()
-        .collect()
+    named.into_iter().chain([prefix]).chain(outside).flatten().collect()
 }
 
 /// Each Python environment's `lib`, and the folders in its packages that `within` returns.
 fn in_python(within: impl Fn(&Path) -> Vec<PathBuf>) -> Vec<PathBuf> {
+    if ARE_DLLS {
+        let of = |prefix: PathBuf| {
+            [within(&prefix.join("Lib/site-packages")), vec![prefix.join("Library/bin")]]
+        };
+        return python_prefixes().into_iter().flat_map(of).flatten().collect();
+    }
     let mut found = Vec::new();
     for lib in python_prefixes().into_iter().map(|prefix| prefix.join("lib")) {
         for python in matching(&lib, "python3") {
@@ -61,11 +73,17 @@ fn in_python(within: impl Fn(&Path) -> Vec<PathBuf>) -> Vec<PathBuf> {
 }
 
 pub(crate) fn cuda() -> Vec<PathBuf> {
-    let wheels =
-        in_python(|site| vec![site.join("nvidia/cu13/lib"), site.join("nvidia/cublas/lib")]);
+    let (in_wheels, in_toolkit): (&[&str], &[&str]) = if ARE_DLLS {
+        (&["nvidia/cu13/bin/x86_64", "nvidia/cublas/bin", "torch/lib"], &["bin/x64", "bin"])
+    } else {
+        (&["nvidia/cu13/lib", "nvidia/cublas/lib"], &["lib64"])
+    };
+    let below =
+        |top: &Path, folders: &[&str]| Vec::from_iter(folders.iter().map(|it| top.join(it)));
     let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(variable);
     let toolkits = named.chain(matching(Path::new("/usr/local"), "cuda"));
-    wheels.into_iter().chain(toolkits.map(|toolkit| toolkit.join("lib64"))).collect()
+    let wheels = in_python(|site| below(site, in_wheels));
+    wheels.into_iter().chain(toolkits.flat_map(|toolkit| below(&toolkit, in_toolkit))).collect()
 }
 
 pub(crate) fn nccl() -> Vec<PathBuf> {
@@ -76,19 +94,26 @@ pub(crate) fn nccl() -> Vec<PathBuf> {
 
 pub(crate) fn rocm() -> Vec<PathBuf> {
     let wheels = in_python(|site| {
-        let packages = matching(site, "_rocm_sdk_").into_iter().chain([site.join("torch")]);
-        packages.map(|package| package.join("lib")).collect()
+        let packages = matching(site, "_rocm_sdk_").into_iter().map(|package| package.join(LIB));
+        packages.chain([site.join("torch/lib")]).collect()
     });
-    let named =
-        ["ROCM_PATH", "ROCM_HOME"].into_iter().filter_map(variable).chain(["/opt/rocm".into()]);
+    let named = ["ROCM_PATH", "ROCM_HOME"]
+        .into_iter()
+        .chain(ARE_DLLS.then_some("HIP_PATH"))
+        .filter_map(variable)
+        .chain(["/opt/rocm".into()]);
     let installs = named.chain(matching(Path::new("/opt"), "rocm-"));
-    wheels.into_iter().chain(installs.map(|install| install.join("lib"))).collect()
+    wheels.into_iter().chain(installs.map(|install| install.join(LIB))).collect()
 }
 
 fn oneapi_part(own_root: &str, folder: &str) -> Vec<PathBuf> {
-    let root = variable("ONEAPI_ROOT").unwrap_or_else(|| "/opt/intel/oneapi".into());
-    let installs = variable(own_root).into_iter().chain([root.join(folder)]);
-    in_python(|_| Vec::new()).into_iter().chain(installs.map(|it| it.join("lib"))).collect()
+    let usual = || Some(variable("ProgramFiles(x86)").filter(|_| ARE_DLLS)?.join("Intel/oneAPI"));
+    let root = variable("ONEAPI_ROOT").or_else(usual).unwrap_or_else(|| "/opt/intel/oneapi".into());
+    // A DLL cannot say where those that it needs are.
+    let needed = ["compiler/latest", "tbb/latest", "umf/latest"].into_iter().filter(|_| ARE_DLLS);
+    let parts = [folder].into_iter().chain(needed).map(|part| root.join(part));
+    let installs = variable(own_root).into_iter().chain(parts);
+    in_python(|_| Vec::new()).into_iter().chain(installs.map(|it| it.join(LIB))).collect()
 }
 
 pub(crate) fn oneapi() -> Vec<PathBuf> {
@@ -102,9 +127,10 @@ pub(crate) fn oneccl() -> Vec<PathBuf> {
 /// Where the vendors' tracing libraries may lie, the likeliest first.
 pub fn tracer_folders() -> Vec<PathBuf> {
     let wheels = in_python(|site| vec![site.join("nvidia/cuda_cupti/lib")]);
-    let extras = cuda().into_iter().map(|lib| lib.with_file_name("extras/CUPTI/lib64"));
+    let cuda = cuda();
+    let extras = cuda.iter().map(|lib| lib.with_file_name("extras/CUPTI/lib64")).collect();
     let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let vendors = [cuda(), extras.collect(), rocm(), oneapi_part("PTI_ROOT", "pti/latest")];
+    let vendors = [cuda, extras, rocm(), oneapi_part("PTI_ROOT", "pti/latest")];
     let all = std::env::split_paths(&inherited).chain(wheels).chain(vendors.into_iter().flatten());
     let mut folders = Vec::new();
     for folder in all.filter(|folder| folder.is_absolute() && folder.is_dir()) {

@@ -37,10 +37,15 @@ fn assertions(description: &Description) -> String {
 }
 
 /// The compiler's errors, if it has any.
-fn compile(folder: &Path, preamble: &str, description: &Description) -> Result<(), String> {
+fn compile(
+    compiler: &str,
+    folder: &Path,
+    preamble: &str,
+    description: &Description,
+) -> Result<(), String> {
     let source = [include_str!("shape.hpp"), preamble, &assertions(description)].join("\n");
     let run = || {
-        let mut compiler = Command::new("c++")
+        let mut compiler = Command::new(compiler)
             .args(["-std=c++17", "-fsyntax-only", "-w", "-x", "c++", "-", "-isystem"])
             .arg(folder)
             .stdin(Stdio::piped())
@@ -59,7 +64,7 @@ fn compile(folder: &Path, preamble: &str, description: &Description) -> Result<(
 
 fn check(folder: &Path, preamble: &str, description: &Description) {
     need!(program("c++"));
-    compile(folder, preamble, description).unwrap_or_else(|errors| panic!("{errors}"));
+    compile("c++", folder, preamble, description).unwrap_or_else(|errors| panic!("{errors}"));
 }
 
 /// The tracer only reads most structures, and declares no more of them than it needs.
@@ -141,11 +146,13 @@ fn planted_mistakes_are_found() {
     let mut wrong = accelkit_driver::opencl::sys::describe();
     wrong.constants[1].1 += 1;
     wrong.functions[0].1 = wrong.functions[0].1.replace("pointer<uint32_t>", "pointer<size_t>");
-    let errors = compile(Path::new("/usr/include"), OPENCL, &wrong).unwrap_err();
+    let errors = compile("c++", Path::new("/usr/include"), OPENCL, &wrong).unwrap_err();
     for name in [wrong.constants[1].0, wrong.functions[0].0] {
         assert!(errors.contains(&format!("failed: ours differs: {name}")), "{errors}");
     }
 }
+
+const NVML: &str = "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>";
 
 /// Under C++, the header adds an overload of `cublasGemmEx`. The cast picks the exported one.
 const CUBLAS: &str = "#include <cuda.h>
@@ -159,11 +166,7 @@ auto &exported = *static_cast<cublasStatus_t (*)(
 #[test]
 fn nvidias_libraries_match_their_headers() {
     let folder = need!(cached("nvidia/nvidia/cu13/include"));
-    check(
-        &folder,
-        "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>",
-        &nvml::sys::describe(),
-    );
+    check(&folder, NVML, &nvml::sys::describe());
     check(&folder, "#include <cuda.h>", &cuda::sys::describe());
     check(&folder, CUBLAS, &cuda::blas_sys::describe());
 }
@@ -185,6 +188,46 @@ fn amds_and_intels_libraries_match_their_headers() {
 mod heavy {
     use super::*;
 
+    /// The parts that we do not read are arrays, which the header does not have.
+    fn hip_properties() -> Description {
+        let mut ours = hip::properties_sys::describe();
+        ours.structures[0].fields.retain(|(name, ..)| !name.starts_with("unread_"));
+        ours
+    }
+
+    /// No binding has a `long`, so they claim the same there.
+    #[test]
+    fn bindings_match_the_headers_as_windows_reads_them_with_a_long_of_32_bits() {
+        const COMPILER: &str = "x86_64-w64-mingw32-g++";
+        if std::env::consts::ARCH != "x86_64" {
+            return;
+        }
+        need!(program(COMPILER));
+        let (nvidia, debian) =
+            (need!(cached("nvidia/nvidia/cu13/include")), need!(cached("trixie/usr/include")));
+        let (hip_7, intel) =
+            (need!(cached("triton/triton/backends/amd/include")), need!(cached("onednn/include")));
+        // The rest of that folder is Linux's own.
+        let opencl = tempfile::tempdir().expect("there is room");
+        std::os::unix::fs::symlink(need!("/usr/include/CL"), opencl.path().join("CL"))
+            .expect("there is room");
+        let mut runtime = hip::sys::describe();
+        runtime.constants.retain(|it| it.0 != "hipIpcMemLazyEnablePeerAccess");
+        for (folder, preamble, ours) in [
+            (&*nvidia, NVML, nvml::sys::describe()),
+            (&nvidia, "#include <cuda.h>", cuda::sys::describe()),
+            (&nvidia, CUBLAS, cuda::blas_sys::describe()),
+            (&debian, "#include <level_zero/zes_api.h>", sysman::sys::describe()),
+            (&debian, &format!("{HIP}#include <hip/hiprtc.h>"), runtime),
+            (&hip_7, HIP, hip_properties()),
+            (&intel, "#include <oneapi/dnnl/dnnl.h>", onednn::sys::describe()),
+            (opencl.path(), OPENCL, accelkit_driver::opencl::sys::describe()),
+        ] {
+            let preamble = format!("static_assert(sizeof(long) == 4);\n{preamble}");
+            compile(COMPILER, folder, &preamble, &ours).unwrap_or_else(|errors| panic!("{errors}"));
+        }
+    }
+
     #[test]
     fn hip_7_and_onednn_match_their_headers() {
         let mut runtime = hip::sys::describe();
@@ -192,6 +235,7 @@ mod heavy {
         runtime.constants.retain(|(name, _)| !name.starts_with("HIPRTC"));
         let folder = need!(cached("triton/triton/backends/amd/include"));
         check(&folder, HIP, &runtime);
+        check(&folder, HIP, &hip_properties());
         check(&folder, "#include <hsa/hsa.h>", &accelkit_driver::started::hsa::describe());
         check(
             &need!(cached("onednn/include")),
@@ -273,6 +317,7 @@ mod heavy {
                 hip::sys::describe(),
                 ["amdhip64", "hiprtc"].map(|it| format!("rocm/lib/lib{it}.so.6")).into(),
             ),
+            (hip_properties(), vec!["rocm/lib/libamdhip64.so.6".to_owned()]),
             (tracer::cuda::describe(), vec![format!("{driver}/libcuda.so.1")]),
             (tracer::cupti::describe(), vec!["nvidia/nvidia/cu13/lib/libcupti.so.13".to_owned()]),
             (

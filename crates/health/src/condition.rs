@@ -4,6 +4,7 @@ use accelkit_model::{
     Action, Code, Device, FabricIssue, Finding, MemoryHealth, Owner, Problem, Recovery, Throttle,
     Vendor, counted, word,
 };
+use accelkit_os::system_log;
 
 /// An idle card lowers its link's speed to save power, so only a busy one's is judged.
 const BUSY_PERCENT: f64 = 50.0;
@@ -50,13 +51,17 @@ fn recovery(device: &Device) -> Option<Problem> {
     };
     Some(match device.readings.recovery_action.ok()? {
         Recovery::None => return None,
-        Recovery::Reset => {
-            asks(Code::RecoveryAction, "a reset", "Stop its work and reset it. `dmesg` says why.")
-        }
-        Recovery::Reboot => {
-            asks(Code::RecoveryAction, "a reboot", "Reboot the node. `dmesg` says why.")
-                .triaged(Owner::Card, Action::Reboot)
-        }
+        Recovery::Reset => asks(
+            Code::RecoveryAction,
+            "a reset",
+            concat!("Stop its work and reset it. ", system_log!(), " says why."),
+        ),
+        Recovery::Reboot => asks(
+            Code::RecoveryAction,
+            "a reboot",
+            concat!("Reboot the node. ", system_log!(), " says why."),
+        )
+        .triaged(Owner::Card, Action::Reboot),
         Recovery::DrainPeers => asks(
             Code::RecoveryAction,
             "traffic between GPUs to be drained",
@@ -121,7 +126,11 @@ fn fabric_health(device: &Device) -> Option<Problem> {
         false => Code::FabricDegraded,
     };
     let message = format!("the fabric of {} is unhealthy ({words})", device.id);
-    Some(Problem::new(code, message, "See the fabric manager's log, and `dmesg`."))
+    Some(Problem::new(
+        code,
+        message,
+        concat!("See the fabric manager's log, and ", system_log!(), "."),
+    ))
 }
 
 /// Such as ` (in gfx, umc)`.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use accelkit_model::{Code, Device, Finding, Problem, Reading, counted};
+use accelkit_os::system_log;
 
 use crate::condition::blocks;
 
@@ -75,7 +76,11 @@ impl Counters {
         let link = |kind: &str, counter| {
             let message =
                 format!("the links of {id} had {} during the run", counted(grown(counter)?, kind));
-            let remedy = "See `dmesg`. Reset it, and reseat it or its bridge if they come back.";
+            let remedy = concat!(
+                "See ",
+                system_log!(),
+                ". Reset it, and reseat it or its bridge if they come back."
+            );
             Some(Finding::from(Problem::new(Code::LinkErrors, message, remedy)))
         };
         let is_flood = self.crc_errors.in_the_last_minute() >= MAX_CRC_ERRORS_A_MINUTE;

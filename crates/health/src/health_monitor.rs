@@ -8,6 +8,7 @@ use accelkit_model::{
     Cause, Code, Device, DeviceId, Effect, Event, EventKind, Fault, FaultKind, Finding, History,
     Owner, Problem, RULES, Readings, Rule, Severity, State, Unapplied, counted, word,
 };
+use accelkit_os::system_log;
 use jiff::Timestamp;
 
 use crate::counters::Counters;
@@ -196,8 +197,11 @@ impl HealthMonitor {
         let first = *self.links_down_at_first.get_or_insert(down);
         let lost = (down > first).then(|| {
             let message = format!("{} of its links went down during the run", down - first);
-            let remedy =
-                "See `dmesg`. Reset it, and reseat it or its bridge if this happens again.";
+            let remedy = concat!(
+                "See ",
+                system_log!(),
+                ". Reset it, and reseat it or its bridge if this happens again."
+            );
             Problem::new(Code::LinkLost, message, remedy)
         });
         if let Some(problem) = std::mem::replace(&mut self.lost_link, lost.clone()).and(lost) {
@@ -230,8 +234,11 @@ impl HealthMonitor {
     /// A device that was lost beforehand is not tested, and so has not been seen to fail.
     fn lose(&mut self) {
         if !self.was_lost {
-            let remedy =
-                "See `dmesg` for a device that left the bus, and check its power and seating.";
+            let remedy = concat!(
+                "See ",
+                system_log!(),
+                " for a device that left the bus, and check its power and seating."
+            );
             self.find(Code::DeviceLost, "the device was lost during the run", remedy);
         }
     }
@@ -304,7 +311,11 @@ impl HealthMonitor {
             (all.unanswered > 0 && !self.was_lost && !has_raised(Code::DeviceLost)).then(|| {
                 let what =
                     format!("did not answer {} of {} readings", all.unanswered, all.readings);
-                let remedy = "A health fault in that time may have gone unseen. See `dmesg`.";
+                let remedy = concat!(
+                    "A health fault in that time may have gone unseen. See ",
+                    system_log!(),
+                    "."
+                );
                 say(Code::ReadingsMissing, what, remedy)
             }),
             (self.limits.max_celsius.is_some() && all.temperature_celsius.is_none()).then(|| {

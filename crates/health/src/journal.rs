@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use accelkit_device::Sysroot;
 use accelkit_model::{Code, Logged, Problem, io_cause, plain, shortened};
 use accelkit_os::files;
+use accelkit_os::system_log;
 use jiff::Timestamp;
 
 const ENDING: &str = "journal";
@@ -149,9 +150,11 @@ fn death(path: &Path, boot: &str) -> io::Result<Option<Problem>> {
         ),
         Some(false) => (
             "; the machine has not restarted since",
-            "It was killed or crashed: see `dmesg` and the scheduler's log.",
+            concat!("It was killed or crashed: see ", system_log!(), " and the scheduler's log."),
         ),
-        None => ("", "See `dmesg`, the scheduler's log and the BMC's event log."),
+        None => {
+            ("", concat!("See ", system_log!(), ", the scheduler's log and the BMC's event log."))
+        }
     };
     Ok(Some(Problem::new(
         Code::RunDied,

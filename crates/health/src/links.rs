@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use accelkit_model::{Code, Device, Fabric, Finding, Problem, State, Vendor, word};
+use accelkit_os::system_log;
 
 /// Of an H100's 18 links, three bridges join this many.
 const BRIDGED_HOPPER: (u32, u32) = (12, 18);
@@ -56,14 +57,20 @@ impl Neighbours {
         if is_wired && self.all_alike {
             let vendor = id.vendor.title();
             let message = format!("every {vendor} card has {down} of its {total} {name} down");
-            let remedy = "See the fabric manager's log and `dmesg`. A virtual machine has only the \
-                          links among its own GPUs.";
+            let remedy = concat!(
+                "See the fabric manager's log and ",
+                system_log!(),
+                ". A virtual machine has only the \
+                          links among its own GPUs."
+            );
             return Some(Problem::new(Code::LinksOff, message, remedy).into());
         }
         let is_explained = self.has_dead_card && up > 0 && device.readings.fabric.is_err();
         let remedy = match (is_wired, is_explained) {
             (true, true) => "They may lead to the card that is down. Mend that one first.",
-            (true, false) => "See `dmesg`. Reset it, and reseat it if the link stays down.",
+            (true, false) => {
+                concat!("See ", system_log!(), ". Reset it, and reseat it if the link stays down.")
+            }
             (false, _) => "That is normal if only some bridges are fitted. Otherwise reseat them.",
         };
         let message = format!("only {up} of the {total} {name} of {id} are up");

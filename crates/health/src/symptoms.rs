@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use accelkit_model::{Code, Device, DeviceId, Event, EventKind, Finding, Problem, State};
+use accelkit_os::system_log;
 
 use crate::counters::REPLACE;
 use crate::links::{Neighbours, fabric_manager};
@@ -40,7 +41,7 @@ pub(crate) fn of_event(event: &Event, device: &Device) -> Option<Finding> {
         }
         (EventKind::PageFault, _) => {
             let message = format!("{} reported a page fault, which applications cause", device.id);
-            Problem::new(Code::PageFault, message, "See `dmesg`.")
+            Problem::new(Code::PageFault, message, concat!("See ", system_log!(), "."))
         }
         (EventKind::Xid | EventKind::Overheated | EventKind::Detached, _) => return None,
     };

@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use accelkit_model::Action::{self, Nothing, Reboot, Reseat, Reset};
 use accelkit_model::Owner::{self, Card, Driver, Host, Library, Link};
 use accelkit_model::{Code, Device, Finding, Problem, Recovery};
+use accelkit_os::system_log;
 
 use crate::counters::REPLACE;
 
@@ -96,6 +97,7 @@ pub(crate) fn judge(number: u64, device: &Device) -> Finding {
         ("is not known to mean a hardware fault", Driver)
     };
     let message = format!("{} reported Xid {number}, which {which}", device.id);
-    let problem = Problem::new(Code::Xid, message, "See `dmesg`.").triaged(owner, Nothing);
+    let problem = Problem::new(Code::Xid, message, concat!("See ", system_log!(), "."))
+        .triaged(owner, Nothing);
     Finding::from(problem).error_if(false)
 }

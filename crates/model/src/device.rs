@@ -75,7 +75,7 @@ impl Device {
     pub fn finding_for(&self, state: State) -> Option<Finding> {
         let which =
             self.pci.map_or_else(|| self.id.to_string(), |at| format!("{} at {at}", self.id));
-        let remedy = "See `dmesg`. Check its power and seating, then reset it or reboot.";
+        let remedy = "See the system's log. Check its power and seating, then reset it or reboot.";
         let finding = match (state, &self.found.problem) {
             (State::Ok, _) | (State::Inaccessible, None) => return None,
             (State::Unresponsive, _) => {

@@ -46,7 +46,11 @@ impl Vendor {
     }
 
     pub fn from_pci_id(id: u64) -> Option<Self> {
-        Self::all().find(|vendor| vendor.get_int("pci") == Some(id as i64))
+        Self::all().find(|vendor| vendor.pci_id() == Some(id))
+    }
+
+    pub fn pci_id(self) -> Option<u64> {
+        self.get_int("pci").map(|id| id as u64)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What can be known about a device. A value that is missing has a cause, and is never zero.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -265,6 +267,9 @@ pub struct Process {
     pub memory_bytes: Option<u64>,
     /// Null unless the pid is known to mean the same process here.
     pub name: Option<String>,
+    /// Why `memory_bytes` is null, if it is. Windows hides it on a card that it draws with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unavailable: BTreeMap<String, Cause>,
 }
 
 impl Process {
@@ -276,14 +281,15 @@ impl Process {
 
 /// One entry for each pid, in order, with the largest of its figures.
 pub fn processes(found: impl IntoIterator<Item = (u32, Option<u64>)>) -> Vec<Process> {
-    let mut largest = std::collections::BTreeMap::new();
+    let mut largest = BTreeMap::new();
     for (pid, bytes) in found {
         largest.entry(pid).and_modify(|most| *most = bytes.max(*most)).or_insert(bytes);
     }
-    largest
-        .into_iter()
-        .map(|(pid, memory_bytes)| Process { pid, memory_bytes, name: None })
-        .collect()
+    let process = |(pid, memory_bytes): (u32, Option<u64>)| {
+        let cause = memory_bytes.is_none().then(|| ("memory_bytes".to_owned(), Cause::Unsupported));
+        Process { pid, memory_bytes, name: None, unavailable: cause.into_iter().collect() }
+    };
+    largest.into_iter().map(process).collect()
 }
 
 #[derive(

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::recording::{self, Entry, Note};
+use crate::system::Signals;
 use crate::system::process::{self, Process};
-use crate::system::{Exit, Signals};
-use crate::{Stopwatch, log};
+use crate::{Exit, Stopwatch, log};
 
 const MESSAGE_LIMIT: usize = 64 << 20;
 const OUTPUT_KEPT: usize = 2048;

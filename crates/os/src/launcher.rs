@@ -15,7 +15,8 @@ use crate::{Child, log, recording};
 pub struct Launcher {
     program: PathBuf,
     args: Vec<OsString>,
-    is_python: bool,
+    /// The Python that we run in.
+    interpreter: Option<PathBuf>,
 }
 
 impl Launcher {
@@ -23,12 +24,18 @@ impl Launcher {
         Self {
             program: program.into(),
             args: args.iter().map(OsString::from).collect(),
-            is_python: false,
+            interpreter: None,
         }
     }
 
     pub fn python(interpreter: impl Into<PathBuf>, args: &[impl AsRef<OsStr>]) -> Self {
-        Self { is_python: true, ..Self::new(interpreter, args) }
+        let interpreter = interpreter.into();
+        Self::new(&interpreter, args).within(interpreter)
+    }
+
+    /// Names the Python that we run in, where the program is another.
+    pub fn within(self, interpreter: PathBuf) -> Self {
+        Self { interpreter: Some(interpreter), ..self }
     }
 
     pub fn python_module(&self, name: &str) -> Self {
@@ -37,7 +44,7 @@ impl Launcher {
 
     /// Our own, or else the one on `PATH`.
     pub fn interpreter(&self) -> PathBuf {
-        if self.is_python { self.program.clone() } else { start::PYTHON.into() }
+        self.interpreter.clone().unwrap_or_else(|| start::PYTHON.into())
     }
 
     /// Runs in [the interpreter](Self::interpreter), and imports nothing from the current folder.

@@ -6,16 +6,21 @@
 //! our results.
 #![allow(unsafe_code)]
 
+mod adapters;
+mod arrival;
 mod child;
+mod endings;
 mod identity;
 mod launcher;
 #[cfg(target_os = "linux")]
 mod linux;
 pub mod log;
+pub mod memory;
 mod parent;
 mod paths;
 mod processor;
 pub mod recording;
+mod sandbox_policy;
 mod stopwatch;
 pub mod sysroot;
 #[cfg(windows)]
@@ -23,6 +28,7 @@ mod windows;
 mod yielding;
 
 pub use child::{Child, Event, Silence, wait};
+pub use endings::{Exit, Farewell, StopSignal};
 pub use identity::{host_name, job_id, personal_names, this_host};
 pub use launcher::Launcher;
 #[cfg(target_os = "linux")]
@@ -34,3 +40,9 @@ pub use system::*;
 #[cfg(windows)]
 use windows as system;
 pub use yielding::yield_briefly;
+
+/// GPUs under Windows' display driver model.
+pub mod display {
+    pub use crate::adapters::{Budget, BusDevice, DisplayAdapter, DriverState};
+    pub use crate::system::display::{VideoMemory, WDDM, adapters, bus_devices};
+}

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::time::Duration;
 
 use accelkit_model::{Code, Problem, quoted};
 use pyo3::prelude::*;
@@ -55,4 +56,8 @@ fn read<T, E: Display>(
         })
     };
     texts.iter().map(one).collect()
+}
+
+pub fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }

@@ -1,16 +1,15 @@
 //! Calls between hosts.
 
-use std::os::fd::{BorrowedFd, RawFd};
-
 use accelkit_calls::bridge::{self, Ending, Side};
 use accelkit_calls::{self as calls, Heartbeat, Reach};
 use accelkit_model::hostlist;
+use accelkit_os::descriptor::duplicate;
 use accelkit_os::memory::{Shared, page_size};
 use accelkit_tensor::Borrowed;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::calls::duration;
+use crate::arguments::duration;
 use crate::parts::{Part, no_memory};
 
 #[pyclass(frozen)]
@@ -26,14 +25,13 @@ impl Bridge {
     #[allow(unsafe_code)]
     unsafe fn start(
         is_agent: bool,
-        descriptors: [RawFd; 2],
+        descriptors: [i32; 2],
         timeout: f64,
         endpoint: &Part,
         page: &Part,
     ) -> PyResult<(Self, Part, Part)> {
         // SAFETY: as the caller promises.
-        let [input, output] =
-            descriptors.map(|it| unsafe { BorrowedFd::borrow_raw(it) }.try_clone_to_owned());
+        let [input, output] = descriptors.map(|it| unsafe { duplicate(it) });
         let side = if is_agent { Side::Agent } else { Side::Parent };
         let offered = (endpoint.endpoint()?.clone(), Heartbeat(page.memory()?.clone()));
         let (bridge, endpoint, mirror) =

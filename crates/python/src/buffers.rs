@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use accelkit_collective::{Buffer, Element};
 use accelkit_os::loader::global_symbol;
+use pyo3::exceptions::PyBufferError;
 use pyo3::ffi::{PyErr_Clear, PyObject};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -34,20 +35,8 @@ struct View {
 
 type GetBuffer = unsafe extern "C" fn(*mut PyObject, *mut View, c_int) -> c_int;
 type Release = unsafe extern "C" fn(*mut View);
-
-// Gone from the headers since 3.13, but part of the stable ABI.
-unsafe extern "C" {
-    fn PyObject_AsReadBuffer(
-        of: *mut PyObject,
-        start: *mut *mut c_void,
-        bytes: *mut isize,
-    ) -> c_int;
-    fn PyObject_AsWriteBuffer(
-        of: *mut PyObject,
-        start: *mut *mut c_void,
-        bytes: *mut isize,
-    ) -> c_int;
-}
+/// Gone from the headers and from Windows' import libraries, but part of the stable ABI.
+type AsBuffer = unsafe extern "C" fn(*mut PyObject, *mut *mut c_void, *mut isize) -> c_int;
 
 fn buffer_functions(py: Python<'_>) -> Option<(GetBuffer, Release)> {
     static FOUND: OnceLock<Option<(GetBuffer, Release)>> = OnceLock::new();
@@ -118,7 +107,12 @@ fn through_memoryview<T>(
     lend: impl FnOnce(*mut c_void, isize, &[u8], isize) -> T,
 ) -> PyResult<T> {
     let (py, view) = (of.py(), PyMemoryView::from(of)?);
-    let ask = if is_written { PyObject_AsWriteBuffer } else { PyObject_AsReadBuffer };
+    static FOUND: OnceLock<[Option<AsBuffer>; 2]> = OnceLock::new();
+    let names = [c"PyObject_AsReadBuffer", c"PyObject_AsWriteBuffer"];
+    // SAFETY: this is the functions' type, and a null address is `None`.
+    let find = |name| unsafe { transmute::<*mut c_void, Option<AsBuffer>>(global_symbol(name)) };
+    let ask = FOUND.get_or_init(|| names.map(find))[usize::from(is_written)];
+    let ask = ask.ok_or_else(|| PyBufferError::new_err("Python exports no buffer functions"))?;
     let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
     // SAFETY: the pointers are to live values, and `view` holds the memory until this returns.
     if unsafe { ask(view.as_ptr(), &mut start, &mut bytes) } != 0 {

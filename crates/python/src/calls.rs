@@ -1,15 +1,17 @@
 //! Both ends of a call.
 
 use std::cell::RefCell;
-use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use accelkit_calls::{self as calls, Body, Head, Link, Message, Next, Trust, now};
 use accelkit_model::printable;
+use accelkit_os::descriptor::{AsFd, BorrowedFd, number};
+use accelkit_os::poll;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::arguments::duration;
 use crate::parts::{Part, no_memory};
 
 /// The body, as bytes, as a part or as the reason for its loss, and the other parts.
@@ -44,10 +46,6 @@ fn lend(py: Python<'_>, link: &Link, size: usize) -> PyResult<Part> {
     )))
 }
 
-pub fn duration(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds).unwrap_or_default()
-}
-
 /// This thread's waker. A forked child must not silence its parent's.
 fn own_waker() -> std::io::Result<Arc<calls::Waker>> {
     thread_local!(static WAKER: RefCell<Option<(u32, Arc<calls::Waker>)>> = const { RefCell::new(None) });
@@ -67,8 +65,8 @@ impl Waker {
         Ok(Self(calls::Waker::new()?.into()))
     }
 
-    fn fileno(&self) -> i32 {
-        self.0.as_fd().as_raw_fd()
+    fn fileno(&self) -> PyResult<i32> {
+        Ok(number(self.0.as_fd())?)
     }
 
     fn wake(&self) {
@@ -128,8 +126,8 @@ impl Client {
         Ok(())
     }
 
-    fn fileno(&self) -> i32 {
-        self.0.link.as_fd().as_raw_fd()
+    fn fileno(&self) -> PyResult<i32> {
+        Ok(number(self.0.link.as_fd())?)
     }
 
     fn listen(&self, waker: &Waker, is_on: bool) {
@@ -229,9 +227,40 @@ impl Server {
         self.0.is_flushed()
     }
 
-    fn fileno(&self) -> i32 {
-        self.0.as_fd().as_raw_fd()
+    fn fileno(&self) -> PyResult<i32> {
+        Ok(number(self.0.as_fd())?)
     }
+}
+
+#[derive(FromPyObject)]
+pub enum Source<'py> {
+    Client(Bound<'py, Client>),
+    Waker(Bound<'py, Waker>),
+    Pipe(Bound<'py, Part>),
+    Server(Bound<'py, Server>),
+}
+
+impl Source<'_> {
+    fn descriptor(&self) -> PyResult<BorrowedFd<'_>> {
+        Ok(match self {
+            Self::Client(it) => it.get().0.link.as_fd(),
+            Self::Waker(it) => it.get().0.as_fd(),
+            Self::Pipe(it) => it.get().endpoint()?.0.as_fd(),
+            Self::Server(it) => it.get().0.as_fd(),
+        })
+    }
+}
+
+/// Sleeps until some can be read, and returns their positions. It may return early, with none.
+#[pyfunction]
+pub fn readable(
+    py: Python<'_>,
+    sources: Vec<Source<'_>>,
+    seconds: Option<f64>,
+) -> PyResult<Vec<usize>> {
+    let descriptors = sources.iter().map(Source::descriptor).collect::<PyResult<Vec<_>>>()?;
+    let time = seconds.map_or(Duration::MAX, duration);
+    Ok(py.detach(|| poll::readable(descriptors.into_iter(), time).collect()))
 }
 
 #[pyclass(frozen)]

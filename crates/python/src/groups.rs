@@ -15,9 +15,9 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
+use crate::arguments::duration;
 use crate::buffers::with_buffer;
 use crate::callbacks::{ForeignNetwork, ForeignStage, ForeignStore};
-use crate::calls::duration;
 use crate::cards::Card;
 use crate::log;
 use crate::waiting::error_of;

@@ -21,6 +21,7 @@ mod plain;
 mod profiles;
 mod program;
 mod sandbox;
+mod venvs;
 mod waiting;
 mod workers;
 
@@ -35,7 +36,7 @@ mod _native {
     #[pymodule_export]
     use super::callbacks::{bar_callbacks, forget_callbacks};
     #[pymodule_export]
-    use super::calls::{Client, Request, Server, Ticket, Waker, wait};
+    use super::calls::{Client, Request, Server, Ticket, Waker, readable, wait};
     #[pymodule_export]
     use super::capsules::{Lent, lend};
     #[pymodule_export]
@@ -62,7 +63,9 @@ mod _native {
     #[pymodule_export]
     use super::sandbox::{SandboxedProcess, missing_for_sandbox};
     #[pymodule_export]
-    use super::workers::{Heartbeat, Process, disown, own_place, plan_workers, venv_cache};
+    use super::venvs::{FileLock, venv_cache};
+    #[pymodule_export]
+    use super::workers::{Heartbeat, Process, disown, footprint, own_place, plan_workers};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,14 +1,23 @@
 //! What travels beside a message: shared memory, copies, and endpoints.
 
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::Stdio;
 use std::sync::Arc;
 
 use accelkit_calls::{self as calls, Endpoint};
-use accelkit_os::memory::{Shared, Whereabouts};
+use accelkit_os::descriptor::{self, OwnedFd};
+use accelkit_os::memory::{Shared, WhereaboutsFields};
+use accelkit_os::packet;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
+use crate::arguments::duration;
 use crate::waiting::error_of;
+
+/// The most that a writer can make a pipe hold.
+const PIPE_BYTES: usize = 1 << 20;
 
 #[pyclass(frozen, weakref, module = "accelkit._native")]
 pub struct Part(pub calls::Part);
@@ -28,6 +37,11 @@ impl Part {
             return Err(PyTypeError::new_err("no endpoint"));
         };
         Ok(endpoint)
+    }
+
+    /// As one of a child's standard streams.
+    pub fn stdio(&self) -> PyResult<Stdio> {
+        Ok(descriptor::stdio(&self.endpoint()?.0)?)
     }
 
     pub fn memory(&self) -> PyResult<&Arc<Shared>> {
@@ -53,6 +67,12 @@ impl From<Arc<Shared>> for Part {
     }
 }
 
+impl From<OwnedFd> for Part {
+    fn from(descriptor: OwnedFd) -> Self {
+        Self(calls::Part::Endpoint(Endpoint(descriptor.into())))
+    }
+}
+
 #[pymethods]
 impl Part {
     /// Zeros, with all their pages taken.
@@ -74,7 +94,7 @@ impl Part {
 
     #[staticmethod]
     fn open(process: u32, thread: u32, number: i32, id: u64) -> PyResult<Self> {
-        Ok(Shared::open(Whereabouts { process, thread, number, id })?.into())
+        Ok(Shared::open((process, thread, number, id).into())?.into())
     }
 
     /// An endpoint's outside and its inside.
@@ -87,16 +107,20 @@ impl Part {
     /// A pipe's reading end and its writing end.
     #[staticmethod]
     fn pipe() -> PyResult<(Self, Self)> {
-        let (reader, writer) = std::io::pipe()?;
-        let part = |end: OwnedFd| Self(calls::Part::Endpoint(Endpoint(end.into())));
-        Ok((part(reader.into()), part(writer.into())))
+        let (reader, writer) = descriptor::pipe()?;
+        Ok((reader.into(), writer.into()))
+    }
+
+    /// An empty file, for a child's output.
+    #[staticmethod]
+    fn file(path: PathBuf) -> PyResult<Self> {
+        Ok(OwnedFd::from(File::create(path)?).into())
     }
 
     /// The endpoint that a worker was given as its standard input.
     #[staticmethod]
     fn standard_input() -> PyResult<Self> {
-        let endpoint = std::io::stdin().as_fd().try_clone_to_owned()?;
-        Ok(Self(calls::Part::Endpoint(Endpoint(endpoint.into()))))
+        Ok(descriptor::standard_input()?.into())
     }
 
     #[getter]
@@ -127,13 +151,25 @@ impl Part {
     }
 
     /// The arguments of `open`.
-    fn whereabouts(&self) -> PyResult<(u32, u32, i32, u64)> {
-        let Whereabouts { process, thread, number, id } = self.memory()?.whereabouts();
-        Ok((process, thread, number, id))
+    fn whereabouts(&self) -> PyResult<WhereaboutsFields> {
+        Ok(self.memory()?.whereabouts().into())
     }
 
     fn fileno(&self) -> PyResult<i32> {
-        Ok(self.endpoint()?.0.as_raw_fd())
+        Ok(descriptor::number(&self.endpoint()?.0)?)
+    }
+
+    /// What a pipe holds, which is empty at its end. Raises `BlockingIOError` if it holds nothing.
+    fn read<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let mut data = vec![0; PIPE_BYTES];
+        let length = descriptor::read_waiting(&self.endpoint()?.0, &mut data)?;
+        Ok(PyBytes::new(py, &data[..length]))
+    }
+
+    /// Whether nobody holds an endpoint's other end any more, or that comes to be within this time.
+    fn is_deserted(&self, py: Python<'_>, seconds: Option<f64>) -> PyResult<bool> {
+        let endpoint = self.endpoint()?;
+        Ok(py.detach(|| packet::is_deserted(&endpoint.0, seconds.map(duration))))
     }
 
     /// A view that does not keep the memory alive.

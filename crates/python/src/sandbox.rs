@@ -50,7 +50,7 @@ impl SandboxedProcess {
         let (words, environment, folder) = invocation;
         let (program, arguments) =
             words.split_first().ok_or(PyValueError::new_err("no program"))?;
-        let stream = |at: usize| PyResult::Ok(streams[at].get().endpoint()?.0.try_clone()?);
+        let stream = |at: usize| streams[at].get().stdio();
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(environment).current_dir(folder);
         command.stdin(stream(0)?).stdout(stream(1)?).stderr(stream(2)?);

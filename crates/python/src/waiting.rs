@@ -27,7 +27,9 @@ pub fn launcher(py: Python<'_>) -> PyResult<Launcher> {
     set_python_prefix(prefix.clone());
     let script = package.with_file_name("_child.py");
     let words: [OsString; 4] = ["-I".into(), "-S".into(), script.into(), prefix.into()];
-    Ok(Launcher::python(python, &words))
+    let direct =
+        py.import("accelkit._system")?.call_method1("interpreter_of", (python.as_os_str(),))?;
+    Ok(Launcher::new(direct.get_item(0)?.extract::<PathBuf>()?, &words).within(python))
 }
 
 pub fn settings(py: Python<'_>) -> PyResult<Settings> {

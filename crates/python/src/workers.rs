@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::SeqCst;
 
 use accelkit_calls as calls;
 use accelkit_device::{Inventory, Scope, device_files, torch_wheels};
-use accelkit_os::{Exit, Resident};
+use accelkit_os::Resident;
 use accelkit_worker::{Cluster, Visibility, choose, place, transfer_names};
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::calls::duration;
+use crate::arguments::duration;
 use crate::parts::Part;
 use crate::waiting::wait_for;
 
@@ -62,9 +62,10 @@ pub fn own_place(py: Python<'_>) -> PyResult<String> {
     wait_for(py, |settings| Ok(place_among(&Inventory::discover(settings, Scope::Gpus))))
 }
 
+/// What a process costs in host memory: the figure's name on this system, and its bytes.
 #[pyfunction]
-pub fn venv_cache() -> std::path::PathBuf {
-    accelkit_worker::venvs::cache()
+pub fn footprint(pid: u32) -> Option<(&'static str, u64)> {
+    accelkit_os::process_tree::footprint(pid)
 }
 
 /// # Safety
@@ -112,12 +113,10 @@ impl Heartbeat {
     }
 
     /// In words, as a status, and as a signal.
-    fn last_exit(&self) -> (String, Option<i32>, Option<i32>) {
-        match self.0.last_exit() {
-            exit @ Exit::Code(code) => (exit.to_string(), Some(code), None),
-            exit @ Exit::Signal(number) => (exit.to_string(), None, Some(number)),
-            exit @ Exit::Unknown => (exit.to_string(), None, None),
-        }
+    fn last_exit(&self) -> (String, Option<u32>, Option<i32>) {
+        let exit = self.0.last_exit();
+        let (code, signal) = exit.code_and_signal();
+        (exit.to_string(), code, signal)
     }
 
     fn lives(&self) -> u32 {
@@ -141,21 +140,18 @@ impl Process {
         arguments: Vec<OsString>,
         environment: HashMap<OsString, OsString>,
         processors: Vec<usize>,
-        endpoint: &Part,
+        endpoint: Option<&Part>,
         heartbeat: &Heartbeat,
         output: Option<(Bound<'_, Part>, Bound<'_, Part>)>,
     ) -> PyResult<Self> {
         let (mut command, heartbeat) = (Command::new(program), heartbeat.0.clone());
-        command
-            .args(arguments)
-            .env_clear()
-            .envs(environment)
-            .stdin(endpoint.endpoint()?.0.try_clone()?);
-        if let Some((out, err)) = output {
-            command.stdout(out.get().endpoint()?.0.try_clone()?);
-            command.stderr(err.get().endpoint()?.0.try_clone()?);
+        command.args(arguments).env_clear().envs(environment);
+        command.stdin(endpoint.map_or(Ok(Stdio::null()), Part::stdio)?);
+        if let Some((out, err)) = &output {
+            command.stdout(out.get().stdio()?).stderr(err.get().stdio()?);
         }
-        Ok(Self(Resident::start(command, &processors, move |exit| heartbeat.note_death(exit))?))
+        let ended = move |exit| heartbeat.note_death(exit);
+        Ok(Self(Resident::start(command, &processors, output.is_none(), ended)?))
     }
 
     #[getter]

@@ -6,12 +6,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
+use accelkit_os::descriptor::{AsFd, OwnedFd};
 use accelkit_os::memory::{
     Descriptor, ForkMutex, Global, Kept, Mapping, Shared, create, page_size,
 };
@@ -23,6 +23,8 @@ const ORPHAN: u32 = 2;
 const DEAD: u32 = 3;
 
 const MAX_SLABS: usize = 1024;
+/// So many can be looked through at each arrival.
+const FEW_SLABS: usize = 64;
 const MAX_BYTES: usize = 4 << 30;
 /// A slab that has been idle for this long is given up. No array's life depends on it.
 const IDLE: Duration = Duration::from_secs(1);
@@ -269,7 +271,8 @@ impl Borrower {
         let needed = bytes.saturating_add(header());
         let mut slabs = lock(&self.0);
         if let Some(file) = file {
-            if slabs.len() == slabs.capacity() {
+            // On Windows a dead slab's memory stays set aside for as long as it is mapped.
+            if slabs.len() <= FEW_SLABS || slabs.len() == slabs.capacity() {
                 slabs.retain(|_, slab| !slab.is_dead());
             }
             let mapping = Mapping::of(&file, size.max(needed))?;

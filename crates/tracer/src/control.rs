@@ -21,7 +21,7 @@ unsafe fn path(text: *const c_char) -> PathBuf {
 ///
 /// # Safety
 /// The folder's name ends in a NUL.
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn accelkit_profile_begin(
     folder: *const c_char,
     cuda: bool,
@@ -42,7 +42,7 @@ pub unsafe extern "C" fn accelkit_profile_begin(
 ///
 /// # Safety
 /// The folder's name ends in a NUL.
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn accelkit_profile_end(folder: *const c_char) {
     flusher::flush(Occasion::Boundary);
     // SAFETY: the caller vouches for it.
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn accelkit_profile_end(folder: *const c_char) {
 
 /// # Safety
 /// The name ends in a NUL.
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn accelkit_range_start(name: *const c_char) -> u64 {
     static RANGES: AtomicU64 = AtomicU64::new(0);
     // SAFETY: the caller vouches for it.
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn accelkit_range_start(name: *const c_char) -> u64 {
     id
 }
 
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 pub extern "C" fn accelkit_range_end(id: u64) {
     spool::write(Record::RangeEnd { id, time: now() });
 }

@@ -2,13 +2,13 @@
 //!
 //! `KEY.lock` is held shared by whoever uses `KEY/`, and its time is that of the last use.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use accelkit_model::Logged;
-use accelkit_os::files::{bytes_on_disk, has_name};
+use accelkit_os::files::{bytes_on_disk, cache_folder, has_name};
 use serde::{Deserialize, Serialize};
 
 const KEY_DIGITS: usize = 20;
@@ -38,10 +38,22 @@ pub struct Venv {
 
 pub fn cache() -> PathBuf {
     let named = |name| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-    let general = named("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let general = named("XDG_CACHE_HOME").or_else(cache_folder);
     let own =
         named("ACCELKIT_CACHE").unwrap_or_else(|| general.unwrap_or_default().join("accelkit"));
     std::path::absolute(&own).unwrap_or(own).join("venvs")
+}
+
+/// Locks a file until it is closed, and marks it as used. `None` if it must be tried again.
+pub fn try_lock(path: &Path, is_shared: bool) -> io::Result<Option<File>> {
+    let lock = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    match if is_shared { lock.try_lock_shared() } else { lock.try_lock() } {
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+        // It was cleaned away meanwhile.
+        Ok(()) if !has_name(&lock)? => Ok(None),
+        Ok(()) => lock.set_modified(SystemTime::now()).map(|()| Some(lock)),
+    }
 }
 
 fn size(path: &Path) -> u64 {
@@ -54,12 +66,11 @@ fn visit(root: &Path, key: &str, remove_after: Option<Duration>) -> io::Result<V
     let (folder, lock_path) = (root.join(key), root.join(format!("{key}.lock")));
     let ready = fs::read(folder.join("ready.json")).ok();
     let contents = ready.and_then(|it| serde_json::from_slice::<Contents>(&it).logged());
-    let (size_bytes, lock) = (size(&folder), File::options().append(true).open(&lock_path)?);
+    let (size_bytes, lock) = (size(&folder), File::options().write(true).open(&lock_path)?);
     let in_use = lock.try_lock().is_err();
     let idle = SystemTime::now().duration_since(lock.metadata()?.modified()?).unwrap_or_default();
     // A lock with no name has been cleaned by another, and the folder may be a new user's.
-    let removed =
-        !in_use && has_name(&lock.metadata()?) && remove_after.is_some_and(|it| idle >= it);
+    let removed = !in_use && has_name(&lock)? && remove_after.is_some_and(|it| idle >= it);
     if removed {
         // If this is cut off, what is left must not pass for a whole environment.
         fs::remove_file(folder.join("ready.json")).logged();

@@ -12,6 +12,7 @@ use accelkit_model::{
     Severity, State, Verdict,
 };
 use accelkit_os::Signals;
+use accelkit_os::system_log;
 use accelkit_report::spec::Spec;
 use accelkit_worker::launch::{DeviceCheck, Diagnosis};
 
@@ -101,7 +102,8 @@ impl RestartCheck {
         let has_left =
             |it: &&Device| self.on_bus.contains(&it.id) && !is_on_bus(it, &self.settings);
         if let Some(device) = self.devices.iter().find(has_left) {
-            let remedy = "See `dmesg`. Check its power and seating, then reboot.";
+            let remedy =
+                concat!("See ", system_log!(), ". Check its power and seating, then reboot.");
             let message = format!("{} has left the PCI bus", device.id);
             return Some(Diagnosis::HardwareFailed(Problem::new(
                 Code::DeviceLost,
@@ -238,7 +240,11 @@ fn take_timeout(device: &mut Device) -> Option<Problem> {
             "{} reported Xid {XID_CONTEXT_SWITCH_TIMEOUT}, a context switch that timed out",
             device.id
         );
-        Problem::new(Code::Xid, message, "See `dmesg`, and whether it recurs on other cards.")
+        Problem::new(
+            Code::Xid,
+            message,
+            concat!("See ", system_log!(), ", and whether it recurs on other cards."),
+        )
     })
 }
 

@@ -1,7 +1,6 @@
 """Calls whose futures were dropped, and connections whose handles were."""
 
 import logging
-import os
 import pickle
 import threading
 import weakref
@@ -14,6 +13,7 @@ from accelkit._actors.host import Host
 from accelkit._actors.wire import decode
 from accelkit._errors import Error, WorkerDied
 from accelkit._native import Client, Ticket
+from accelkit._system import after_fork
 
 _LOGGER = logging.getLogger("accelkit")
 
@@ -120,4 +120,4 @@ def _forget_the_parents() -> None:
     parked.clear()
 
 
-os.register_at_fork(after_in_child=_forget_the_parents)
+after_fork(_forget_the_parents)

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable
 
-from accelkit._actors import place, service
+from accelkit._actors import place, readers, service
 from accelkit._native import Request, Server
 
 run = asyncio.run
@@ -19,11 +19,11 @@ async def next_request(server: Server) -> Request | None:
             return server.next(False)
         except BlockingIOError:
             ready.clear()
-        loop.add_reader(server.fileno(), ready.set)
+        readers.add(loop, server, ready.set)
         try:
             await ready.wait()
         finally:
-            loop.remove_reader(server.fileno())
+            readers.remove(loop, server)
 
 
 def _answer(served: service.Served, request: Request, value: object, is_concurrent: bool) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import weakref
 from collections import Counter
 
+from accelkit._actors import readers
 from accelkit._actors.host import TICK
 from accelkit._actors.line import Call
 from accelkit._native import Client, Ticket, Waker
@@ -27,10 +28,10 @@ class _Hub:
 
     def watch(self, loop: asyncio.AbstractEventLoop, client: Client) -> None:
         if not self.clients:
-            loop.add_reader(self.waker.fileno(), self.wake)
+            readers.add(loop, self.waker, self.wake)
         if client not in self.clients:
             client.listen(self.waker, True)
-            loop.add_reader(client.fileno(), self.wake)
+            readers.add(loop, client, self.wake)
         self.clients[client] += 1
 
     def unwatch(self, loop: asyncio.AbstractEventLoop, client: Client) -> None:
@@ -38,9 +39,9 @@ class _Hub:
         if not self.clients[client]:
             del self.clients[client]
             client.listen(self.waker, False)
-            loop.remove_reader(client.fileno())
+            readers.remove(loop, client)
         if not self.clients:
-            loop.remove_reader(self.waker.fileno())
+            readers.remove(loop, self.waker)
 
 
 _hubs: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Hub] = weakref.WeakKeyDictionary()

@@ -21,6 +21,7 @@ from accelkit._actors.service import RETURNED
 from accelkit._actors.wire import REMOTE, Encoded, Parcel, decode, encode
 from accelkit._errors import Error, RequestError, TransferError, WorkerStalled
 from accelkit._native import Client, Part, Ticket
+from accelkit._system import after_fork
 
 
 @dataclass(frozen=True)
@@ -295,4 +296,4 @@ def _hang_up() -> None:
         line.untimed.clear()
 
 
-os.register_at_fork(after_in_child=_hang_up)
+after_fork(_hang_up)

@@ -15,7 +15,7 @@ _FORMS = "Name it as module:Class, or as path/to/file.py:Class."
 
 
 def is_path(source: str) -> bool:
-    return source.endswith(".py") or "/" in source
+    return source.endswith(".py") or "/" in source or os.sep in source
 
 
 def checked(name: str) -> str:

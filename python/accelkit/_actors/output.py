@@ -8,13 +8,13 @@ import json
 import logging
 import os
 import re
-import select
 import sys
 import threading
 from contextlib import suppress
 from typing import Literal
 
-from accelkit._native import Part
+from accelkit._native import Part, readable
+from accelkit._system import IS_WINDOWS, after_fork
 
 StreamName = Literal["stdout", "stderr"]
 STREAMS: tuple[StreamName, StreamName] = ("stdout", "stderr")
@@ -56,6 +56,8 @@ class Output:
 
     def feed(self, stream: StreamName, data: bytes) -> None:
         text = self._unfinished[stream] + self._decoders[stream].decode(data)
+        # Our own stream adds the carriage return again.
+        text = text.replace("\r\n", "\n") if IS_WINDOWS else text
         whole, newline, rest = text.rpartition("\n")
         self._unfinished[stream] = rest
         if stream == "stderr" and _SEPARATOR in whole:
@@ -133,8 +135,6 @@ class Pipes:
         self._open: dict[StreamName, Part] = {"stdout": out, "stderr": err}
         self._ends: tuple[Part, Part] | None = (out_end, err_end)
         self._is_reading = False
-        for pipe in self._open.values():
-            os.set_blocking(pipe.fileno(), False)
         threading.Thread(target=self._pump, name="accelkit-output", daemon=True).start()
 
     def take_ends(self) -> tuple[Part, Part] | None:
@@ -144,11 +144,8 @@ class Pipes:
 
     def _pump(self) -> None:
         while pipes := list(self._open.values()):
-            poller = select.poll()
-            for pipe in pipes:
-                poller.register(pipe.fileno(), select.POLLIN)
             is_waiting = self._output.has_unfinished()
-            is_silent = not poller.poll(1000 * PATIENCE_SECONDS if is_waiting else None)
+            is_silent = not readable(pipes, PATIENCE_SECONDS if is_waiting else None)
             self.drain(flush=is_silent)
 
     def drain(self, flush: bool = True) -> None:
@@ -169,7 +166,7 @@ class Pipes:
             for stream, pipe in list(self._open.items()):
                 with suppress(BlockingIOError):
                     # One read takes all that a pipe holds.
-                    if data := os.read(pipe.fileno(), _MAX_LINE):
+                    if data := pipe.read():
                         self._output.feed(stream, data)
                     else:
                         del self._open[stream]
@@ -184,4 +181,4 @@ def _forget_the_parents_lock() -> None:
     _writing = threading.RLock()
 
 
-os.register_at_fork(after_in_child=_forget_the_parents_lock)
+after_fork(_forget_the_parents_lock)

@@ -9,6 +9,7 @@ import threading
 from accelkit import _native
 from accelkit._actors.host import Host
 from accelkit._errors import DeviceMismatchError, RequestError
+from accelkit._system import after_fork
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -119,4 +120,4 @@ def _forget_the_parents_self() -> None:
     thread.actor = b""
 
 
-os.register_at_fork(after_in_child=_forget_the_parents_self)
+after_fork(_forget_the_parents_self)

@@ -23,6 +23,7 @@ from accelkit._actors.variables import Arguments
 from accelkit._devices import Spec, name_list
 from accelkit._errors import LateEnvironmentWarning, RequestError
 from accelkit._records import Device, load_device
+from accelkit._system import need_linux
 
 if TYPE_CHECKING:
     from accelkit._hosts.request import Hosts
@@ -264,6 +265,7 @@ def spawn(
         if hosts is not None:
             remedy = "Sandbox workers on this host, or start them on other hosts without one."
             raise RequestError("usage", "sandbox cannot be combined with hosts", remedy)
+        need_linux("a sandbox", "no-sandbox", "Use Linux or WSL for code that is not trusted.")
         from accelkit._sandbox import confinement
 
         policy = confinement.checked(sandbox, output)
@@ -277,6 +279,7 @@ def spawn(
             warnings.warn(warning, RuntimeWarning, stacklevel=2)
         workers, late = start_workers(seats, Ranks(0, len(seats), None), options, on_call)
     else:
+        need_linux("`hosts`", "cannot-start", "Start workers on other hosts from Linux or WSL.")
         from accelkit._hosts.workers import spawn_on
 
         workers, late = spawn_on(hosts, wanted, options, on_call)

@@ -1,7 +1,6 @@
 """In the parent: one worker's process, from its start through its restarts to its end."""
 
 import os
-import select
 import sys
 import threading
 import time
@@ -17,6 +16,7 @@ from accelkit._actors.host import TICK, Host
 from accelkit._actors.line import Call, Line, call_all, drain
 from accelkit._errors import Error, UnavailableError, WorkerDied
 from accelkit._native import Part, Process, SandboxedProcess
+from accelkit._system import interpreter_of
 
 if TYPE_CHECKING:
     from accelkit._sandbox.confinement import Confinement
@@ -39,12 +39,6 @@ class Launch:
     # Makes what is fed its output, from its rank and device. None lets it inherit our streams.
     output: Callable[[int | None, str | None], Any] | None = None
     confinement: "Confinement | None" = None
-
-
-def _is_deserted(inside: Part, timeout: int | None = 0) -> bool:
-    poller = select.poll()
-    poller.register(inside.fileno(), select.POLLHUP)
-    return bool(poller.poll(timeout))
 
 
 class Supervised:
@@ -80,14 +74,10 @@ class Supervised:
             if launch.confinement:
                 self.process = launch.confinement.start(launch, words, inside, self.host, ends)
             else:
+                python, variables = interpreter_of(launch.python)
+                environment = launch.environment | variables
                 self.process = Process(
-                    launch.python,
-                    words,
-                    launch.environment,
-                    launch.processors,
-                    inside,
-                    heartbeat,
-                    ends,
+                    python, words, environment, launch.processors, inside, heartbeat, ends
                 )
         except OSError as error:
             del ends
@@ -107,7 +97,7 @@ class Supervised:
             time.sleep(TICK / 5)
         with self.lock:
             if self.restarts:
-                self.recipes = [*(it for it in self.recipes if not _is_deserted(it[1])), order]
+                self.recipes = [*(it for it in self.recipes if not it[1].is_deserted(0)), order]
                 if args or kwargs:
                     threading.Thread(target=self._forget, args=(inside,), daemon=True).start()
             line, this = Line(key, name, outside, self.host), weakref.ref(self)
@@ -116,7 +106,7 @@ class Supervised:
 
     def _forget(self, inside: Part) -> None:
         """An actor's arguments may be large, or the last handles to other actors."""
-        _is_deserted(inside, timeout=None)
+        inside.is_deserted(None)
         with self.lock:
             # They are dropped outside the lock, since that may end these workers.
             before, self.recipes = self.recipes, [it for it in self.recipes if it[1] is not inside]
@@ -136,7 +126,7 @@ class Supervised:
                 with self.lock:
                     Future(self.start(), True).result()
                     for order in self.recipes:
-                        if not _is_deserted(order[1]):
+                        if not order[1].is_deserted(0):
                             Future(self.tell(service.START, order), False).result()
             except Exception as error:
                 if not isinstance(error, WorkerDied) or heartbeat.deaths() < self.launched:

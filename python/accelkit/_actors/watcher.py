@@ -2,8 +2,6 @@
 
 import _thread
 import logging
-import os
-import select
 import sys
 import time
 from collections import deque
@@ -11,7 +9,8 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from accelkit._actors.host import TICK
-from accelkit._native import Client, Waker
+from accelkit._native import Client, Waker, readable
+from accelkit._system import after_fork
 
 
 class Job(Protocol):
@@ -63,17 +62,15 @@ class _Watcher:
             waker.silence()
             jobs += [self.added.popleft() for _ in range(len(self.added))]
             clients = {client for job in jobs for client in job.urgent_clients()}
-            poller = select.poll()
-            poller.register(waker.fileno(), select.POLLIN)
             for client in clients:
                 client.listen(waker, True)
-                if client.collect() is not None:
-                    poller.register(client.fileno(), select.POLLIN)
+            live = [client for client in clients if client.collect() is not None]
             if is_tick := time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + TICK
             jobs = [job for job in jobs if not _advance(job, is_tick)]
             if jobs:
-                poller.poll(1000 * max(next_tick - time.monotonic(), 0))
+                readable([waker, *live], max(next_tick - time.monotonic(), 0))
+            live.clear()
             while clients:
                 clients.pop().listen(waker, False)
 
@@ -98,4 +95,4 @@ def _forget_the_parents_jobs() -> None:
     _watcher = _Watcher()
 
 
-os.register_at_fork(after_in_child=_forget_the_parents_jobs)
+after_fork(_forget_the_parents_jobs)

@@ -14,6 +14,7 @@ from accelkit._arrays import leases
 from accelkit._arrays.routes import COPIED, OTHER_HOST, SANDBOX, Transfer
 from accelkit._errors import TransferError
 from accelkit._native import Card, CardMemory, Part
+from accelkit._system import IS_WINDOWS
 
 # DLPack's numbers.
 KINDS = {"nvidia": 2, "amd": 10}
@@ -124,7 +125,8 @@ def exported(card: Card, address: int, size: int, owner: object, require: bool) 
     except TransferError as error:
         block.copy_reason = f"its allocator cannot export it ({error.message})"
     except OSError as error:
-        block.copy_reason = f"its holders cannot be counted: see fs.inotify's limits ({error})"
+        cause = "Windows does not tell of them" if IS_WINDOWS else "see fs.inotify's limits"
+        block.copy_reason = f"its holders cannot be counted: {cause} ({error})"
     if require:
         raise copy_required(block.copy_reason)
     block.transfer = Transfer("staged", block.copy_reason)

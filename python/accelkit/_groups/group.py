@@ -15,6 +15,7 @@ from accelkit._errors import RequestError
 from accelkit._groups.carriers import choose_carrier
 from accelkit._groups.operands import Stager, is_on, lend, wrong
 from accelkit._groups.work import Work, seconds_of
+from accelkit._system import after_fork
 
 Timeout = float | timedelta | None
 
@@ -361,4 +362,4 @@ def _end_threads() -> None:
 
 _groups: weakref.WeakSet[ProcessGroup] = weakref.WeakSet()
 _between_hosts: weakref.WeakSet[_native.Group] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_disown)
+after_fork(_disown)

@@ -1,22 +1,23 @@
-"""Runs the checks for `selftest`, which reads lines of JSON from the socket that is our input."""
+"""Runs the checks for `selftest`, with which it exchanges lines of JSON."""
 
 import json
-import socket
+import sys
 import warnings
 
 import accelkit as ak
 from accelkit._selftest import checks
+from accelkit._system import to_parent
 
 
 def main() -> None:
     # Several workers on one GPU are what is being checked.
     warnings.simplefilter("ignore", RuntimeWarning)
-    with socket.socket(fileno=0) as channel, channel.makefile("rw", encoding="utf-8") as file:
+    with to_parent() as file:
 
         def tell(line: object) -> None:
             print(json.dumps(line), file=file, flush=True)
 
-        devices = [ak.resolve(name) for name in json.loads(file.readline())]
+        devices = [ak.resolve(name) for name in json.loads(sys.stdin.buffer.readline())]
         if checks.torch_has(devices[0]):
             tell("ready")
             for name, check in checks.by_name(devices).items():

@@ -9,6 +9,7 @@ import torch
 import torch.distributed as dist
 
 import accelkit as ak
+from accelkit._system import IS_WINDOWS
 
 
 def demand(got: object, expected: object) -> str:
@@ -84,6 +85,7 @@ class Rank:
 
 def tensors(device: ak.Device, target: ak.Device, is_shared: bool) -> str:
     is_mapped = device.vendor != "intel" and "." not in device.id
+    is_mapped = is_mapped and not (IS_WINDOWS and device.gpu)
     is_aliased = is_shared and is_mapped and (device == target or not device.gpu)
     route = "shared" if is_aliased else "staged" if device.gpu else "copied"
     kind = (target.torch_device or "cpu").partition(":")[0]
@@ -122,5 +124,7 @@ def by_name(devices: list[ak.Device]) -> dict[str, Callable[[], str]]:
         place = "its own device" if target == first else "a peer" if target.gpu else "the CPU"
         checks[f"tensor shared with {place}"] = partial(tensors, first, target, True)
     checks["group with two ranks on one device"] = partial(staged_group, pair)
-    checks["FSDP2 at high priority"] = partial(handed_over, pair)
+    # It hands the tensors to a library that Windows does not have.
+    if not IS_WINDOWS:
+        checks["FSDP2 at high priority"] = partial(handed_over, pair)
     return checks

@@ -5,7 +5,8 @@ The binary embeds this file, so it imports nothing of the package's.
 
 import json
 import math
-import socket
+import os
+import sys
 import time
 from collections.abc import Callable
 
@@ -59,12 +60,12 @@ def tflops(device: str, precision: str, sides: list[int], seconds: float) -> flo
 
 
 def main() -> None:
-    with socket.socket(fileno=0) as channel, channel.makefile("rw", encoding="utf-8") as file:
+    with open(os.environ.get("ACCELKIT_CHANNEL") or os.dup(0), "w", encoding="utf-8") as file:
 
         def tell(line: object) -> None:
             print(json.dumps(line), file=file, flush=True)
 
-        order = json.loads(file.readline())
+        order = json.loads(sys.stdin.buffer.readline())
         device = order["device"]
         if getattr(torch, device).is_available():
             tell("ready")

@@ -1,19 +1,19 @@
-"""Runs one suite for `bench`, which reads lines of JSON from the socket that is our input."""
+"""Runs one suite for `bench`, with which it exchanges lines of JSON."""
 
 import importlib
 import json
-import socket
 import sys
 import warnings
 
 from accelkit._suites.session import Request, Session
+from accelkit._system import to_parent
 
 
 def main(suite: str) -> None:
     # Several workers on one GPU are what is being measured.
     warnings.simplefilter("ignore", RuntimeWarning)
-    with socket.socket(fileno=0) as channel, channel.makefile("rw", encoding="utf-8") as file:
-        session = Session(Request(**json.loads(file.readline())), file)
+    with to_parent() as file:
+        session = Session(Request(**json.loads(sys.stdin.buffer.readline())), file)
         module = importlib.import_module(f"accelkit._suites.{suite.replace('-', '_')}")
         with session.case():
             module.run(session)

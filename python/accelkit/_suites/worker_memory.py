@@ -1,12 +1,13 @@
 """What a worker costs in memory: alone, with a copy of a large tensor, and with a shared one."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 import accelkit as ak
+from accelkit._native import footprint
 from accelkit._suites import tensors
 from accelkit._suites.session import Session, Skipped, demand, figure
+from accelkit._system import IS_WINDOWS
 
 _MIB = 1 << 20
 # What a worker may take before any tensor: an interpreter, a library and a GPU's context.
@@ -21,9 +22,11 @@ class Holder:
         return tensors.checksum(array, size), ak.transfer_of(array)
 
 
-def _pss_bytes(pid: int) -> int:
-    text = Path(f"/proc/{pid}/smaps_rollup").read_text()
-    return 1024 * int(text.partition("\nPss:")[2].split()[0])
+def _host_figure(pids: list[int]) -> dict[str, object]:
+    found = [it for pid in pids if (it := footprint(pid))]
+    if len(found) < len(pids):
+        raise Skipped("the system does not say how much memory a worker holds")
+    return figure("MiB", [size / _MIB for _, size in found], figure=found[0][0])
 
 
 def _measure(session: Session, device: ak.Device, count: int, size: int, transfer: str) -> None:
@@ -39,9 +42,10 @@ def _measure(session: Session, device: ak.Device, count: int, size: int, transfe
             if transfer == "shared" and route != "shared":
                 raise Skipped(reason)
         time.sleep(_SETTLE_SECONDS if transfer == "copied" else 0)
-        figures = [figure("MiB", [_pss_bytes(it) / _MIB for it in workers.pids], figure="pss")]
+        figures = [_host_figure(workers.pids)]
         after = ak.resolve(device).memory_used_bytes
-    if device.gpu and before is not None and after is not None:
+    # A working set counts shared pages in full, so only the whole machine shows what sharing saves.
+    if (device.gpu or IS_WINDOWS) and before is not None and after is not None:
         figures.append(figure("MiB", [max(after - before, 0) / count / _MIB], figure="device"))
     session.report(tensors.library_for(device), count, *figures)
 

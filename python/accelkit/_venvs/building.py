@@ -7,6 +7,7 @@ from pathlib import Path
 
 from accelkit._errors import UnavailableError
 from accelkit._native import Heartbeat, Part, Process
+from accelkit._system import VENV_PYTHON, VENV_SITE_PATTERN
 from accelkit._venvs import parents_torch
 from accelkit._venvs.requirements import Requirements
 
@@ -31,8 +32,11 @@ def _run(folder: Path, *words: str) -> str | None:
     environment = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
     # From this folder, uv reads the user's settings but not those of the caller's project.
     flags = ["--color=never", "--no-progress", "--no-python-downloads", f"--directory={folder}"]
-    script = ["-c", 'exec "$@" >"$0" 2>&1 </dev/null', str(log), _uv(), *words, *flags]
-    process = Process("/bin/sh", script, environment, [], Part.endpoints()[1], heartbeat)
+    uv, file = _uv(), Part.file(log)
+    try:
+        process = Process(uv, [*words, *flags], environment, [], None, heartbeat, (file, file))
+    except OSError as error:
+        return f"{uv} could not be started: {error}"
     try:
         while not heartbeat.deaths():
             heartbeat.await_death(0, 0.05)
@@ -40,7 +44,7 @@ def _run(folder: Path, *words: str) -> str | None:
         process.kill()
         heartbeat.await_death(0, 5)
     how, status, _ = heartbeat.last_exit()
-    lines = log.read_text(errors="replace").strip().splitlines()
+    lines = log.read_text("utf-8", errors="replace").strip().splitlines()
     said = "\n".join(it for it in lines[-40:] if not it.startswith("Using "))
     return None if status == 0 else said or f"uv {how}"
 
@@ -48,7 +52,7 @@ def _run(folder: Path, *words: str) -> str | None:
 def build(folder: Path, wanted: Requirements, torch: str) -> None:
     """`torch` is `parent`, `plain`, or the name of a build such as `cu126`."""
     venv, listed = folder / "venv", folder / "requirements.txt"
-    install = ["pip", "install", f"--python={venv}/bin/python"]
+    install = ["pip", "install", f"--python={venv / VENV_PYTHON}"]
     remedy = "Correct the requirements, or see uv's settings for indexes and certificates."
     flags = ["--refresh"] if wanted.builds_a_folder else []
     shared = parents_torch.closure() if torch == "parent" else {}
@@ -63,7 +67,7 @@ def build(folder: Path, wanted: Requirements, torch: str) -> None:
     reason = _run(folder, "venv", "--no-project", f"--python={sys.executable}", str(venv))
     reason = reason or _run(folder, *install, "--compile-bytecode", *flags, "-r", listed.name)
     if shared and not reason:
-        parents_torch.link(shared, next(venv.glob("lib/*/site-packages")))
+        parents_torch.link(shared, next(venv.glob(VENV_SITE_PATTERN)))
         named = [
             it.split(" --hash")[0] for it in wanted.lines if parents_torch.canonical(it) in left_out
         ]

@@ -4,17 +4,18 @@ KEY.lock is held shared by whoever uses KEY/, and exclusively to remove it. KEY/
 by whoever builds it. KEY/ready.json is written last, so a folder without one is built again.
 """
 
-import fcntl
 import hashlib
 import json
 import os
+import platform
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO
 
 from accelkit import _native
 from accelkit._errors import UnavailableError
+from accelkit._system import VENV_PYTHON, VENV_SCRIPTS
 from accelkit._venvs import parents_torch
 from accelkit._venvs.requirements import Requirements, Wanted
 
@@ -24,9 +25,9 @@ _INDEXES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"
 class Venv:
     """It is not cleaned away for as long as this lives."""
 
-    def __init__(self, folder: Path, lock: BinaryIO | None) -> None:
+    def __init__(self, folder: Path, lock: _native.FileLock | None) -> None:
         self.folder, self.lock = folder, lock
-        self.python = str(folder / "bin/python")
+        self.python = str(folder / VENV_PYTHON)
 
     def release(self) -> None:
         if self.lock:
@@ -35,7 +36,7 @@ class Venv:
     __del__ = release
 
     def variables(self) -> dict[str, str | None]:
-        path = f"{self.folder}/bin{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        path = f"{self.folder / VENV_SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         return {
             "VIRTUAL_ENV": str(self.folder),
             "PATH": path,
@@ -50,29 +51,18 @@ def own_path() -> list[str]:
     inherited = map(
         os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     )
-    foreign = {*inherited, os.path.dirname(sys.executable)}
+    # On Windows the last comes before the standard library.
+    foreign = {*inherited, os.path.dirname(sys.executable), os.path.join(sys.base_prefix, "DLLs")}
     path = [os.path.abspath(it) for it in sys.path]
     ahead = path[: path.index(stdlib)] if stdlib in path else path[:1]
     return [it for it in ahead if it not in foreign and not it.endswith(("-packages", ".zip"))]
-
-
-def _use(path: Path) -> BinaryIO:
-    while True:
-        lock = path.open("ab")
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        # Otherwise it was cleaned away while we waited.
-        if os.fstat(lock.fileno()).st_nlink:
-            os.utime(lock.fileno())
-            return lock
-        lock.close()
 
 
 def _build(folder: Path, wanted: Requirements, torch: str) -> None:
     from accelkit._venvs.building import build
 
     folder.mkdir(exist_ok=True)
-    with (folder / "build.lock").open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with closing(_native.FileLock(folder / "build.lock", is_shared=False)):
         if _is_ready(folder):
             return
         (folder / "ready.json").unlink(missing_ok=True)
@@ -90,7 +80,7 @@ def _build(folder: Path, wanted: Requirements, torch: str) -> None:
 
 
 def _is_ready(folder: Path) -> bool:
-    return (folder / "ready.json").exists() and (folder / "venv/bin/python").exists()
+    return (folder / "ready.json").exists() and (folder / "venv" / VENV_PYTHON).exists()
 
 
 def find(wanted: Wanted, torches: list[str]) -> dict[str, Venv]:
@@ -106,13 +96,14 @@ def find(wanted: Wanted, torches: list[str]) -> dict[str, Venv]:
         sorted(read.stamps),
         [*map(os.environ.get, _INDEXES)],
     ]
-    python = [os.path.realpath(sys.executable), sys.version, os.uname().machine]
+    python = [os.path.realpath(sys.executable), sys.version, platform.machine()]
     for torch in dict.fromkeys(torches):
         source = parents_torch.fingerprint() if torch == "parent" else torch
         key = hashlib.sha256(repr((content, python, source)).encode()).hexdigest()[:20]
         try:
             root.mkdir(0o700, parents=True, exist_ok=True)
-            found[torch] = Venv(root / key / "venv", _use(root / f"{key}.lock"))
+            lock = _native.FileLock(root / f"{key}.lock", is_shared=True)
+            found[torch] = Venv(root / key / "venv", lock)
             if not _is_ready(root / key):
                 _build(root / key, read, torch)
         except OSError as error:

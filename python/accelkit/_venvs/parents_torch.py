@@ -4,6 +4,7 @@ import importlib.util
 import re
 from pathlib import Path
 
+from accelkit import _system
 from accelkit._errors import RequestError
 
 # These are built against one torch.
@@ -50,6 +51,11 @@ def binaries(distributions: dict[str, list[tuple[Path, str]]]) -> list[str]:
     return sorted(filter(_BINARY.match, distributions))
 
 
+def _is_link(folder: Path) -> bool:
+    """Python does not count a junction as a symbolic link."""
+    return folder.resolve() != folder.parent.resolve() / folder.name
+
+
 def _link(source: Path, target: Path) -> None:
     if target.suffix == ".dist-info":
         # Without a RECORD, no installer can remove the parent's files through the links.
@@ -57,12 +63,12 @@ def _link(source: Path, target: Path) -> None:
         for inner in source.iterdir():
             if inner.name != "RECORD":
                 _link(inner, target / inner.name)
-    elif target.is_dir() and not target.is_symlink() and source.is_dir():
+    elif target.is_dir() and source.is_dir() and not _is_link(target):
         # A namespace such as `nvidia`, to which the environment has added packages.
         for inner in source.iterdir():
             _link(inner, target / inner.name)
     elif not target.is_symlink() and not target.exists():
-        target.symlink_to(source)
+        _system.link(source, target)
 
 
 def link(distributions: dict[str, list[tuple[Path, str]]], site: Path) -> None:

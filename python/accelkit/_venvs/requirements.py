@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 from accelkit._errors import RequestError
 
@@ -15,7 +14,7 @@ _MAX_BYTES = 4 << 20
 _MAX_DEPTH = 16
 _OPTION = re.compile(r"(-[rcef]|--(?:requirements?|constraints?|editable|find-links))[=\s]*(.+)")
 _LOCAL = re.compile(
-    r"([\w.\[\], -]+@\s*)?(file://|(?=[./~]|[^:<>=;@]*(?:/|\.whl$|\.tar\.gz$)))(.+)"
+    r"([\w.\[\], -]+@\s*)?(file://|(?=[./~]|\w:[/\\]|[^:<>=;@]*(?:[/\\]|\.whl$|\.tar\.gz$)))(.+)"
 )
 _REMEDY = "Pass a list of requirements, or the path of a requirements file or of an environment."
 
@@ -81,9 +80,11 @@ class Requirements:
             return text
         name, scheme, rest = found.groups("")
         path, tail = re.split(r"(?=\[[\w, -]*\]$|\s*;|\s--hash|$)", rest, maxsplit=1)
-        return (
-            name + self._url(unquote(path) if scheme else path, folder) + tail.replace(";", " ;", 1)
-        )
+        if scheme:
+            from urllib.request import url2pathname
+
+            path = url2pathname(path)
+        return name + self._url(path, folder) + tail.replace(";", " ;", 1)
 
     def _add(self, text: str, folder: Path, depth: int) -> None:
         if depth > _MAX_DEPTH:
@@ -97,5 +98,5 @@ class Requirements:
                 path = folder / os.path.expanduser(rest.strip("'\""))
                 self._add(_read(path), path.parent, depth + 1)
             else:
-                rest = rest if not letter or "/" in rest else f"./{rest}"
+                rest = rest if not letter or re.search(r"[/\\]", rest) else f"./{rest}"
                 self.lines.append(f"{letter and '-' + letter} {self._local(rest, folder)}".strip())

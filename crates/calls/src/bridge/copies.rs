@@ -2,15 +2,13 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use accelkit_model::Logged;
+use accelkit_os::descriptor::{read_exact_at, write_all_at};
 use accelkit_os::memory::Shared;
 
 use super::frame::{Chunk, Frame};
@@ -36,13 +34,9 @@ pub(super) struct Copies {
     chunk: Vec<u8>,
 }
 
-fn file_of(memory: &Shared) -> io::Result<File> {
-    Ok(memory.descriptor()?.as_fd().try_clone_to_owned()?.into())
-}
-
 fn write(memory: &Shared, offset: usize, data: &[u8]) -> io::Result<()> {
     if !memory.is_sealed() {
-        return file_of(memory)?.write_all_at(data, offset as u64);
+        return write_all_at(memory.descriptor()?, data, offset as u64);
     }
     // Only its maker's mapping can change it. A snapshot is a whole number of pages.
     for (word, bytes) in memory.words().iter().skip(offset / 4).zip(data.as_chunks::<4>().0) {
@@ -73,11 +67,11 @@ impl Copies {
                 new.insert(0)
             }
         };
-        let (file, last) = (file_of(memory)?, bytes.min(*offset + SKIPPED_BYTES));
+        let (file, last) = (memory.descriptor()?, bytes.min(*offset + SKIPPED_BYTES));
         let (mut start, mut data) = (*offset, 0);
         while data == 0 && start < last {
             let chunk = &mut self.chunk[..CHUNK_BYTES.min(bytes - start)];
-            file.read_exact_at(chunk, start as u64)?;
+            read_exact_at(&file, chunk, start as u64)?;
             if *chunk == ZEROS[..chunk.len()] { start += chunk.len() } else { data = chunk.len() }
         }
         let chunk = Chunk { memory: id, bytes, offset: start, is_sealed: memory.is_sealed() };

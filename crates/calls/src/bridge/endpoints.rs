@@ -1,13 +1,11 @@
 //! The endpoints that the other host may connect to, and the proxies of its own.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, IoSlice};
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
 
 use accelkit_model::Logged;
 use accelkit_os::Private;
+use accelkit_os::descriptor::{AsFd, OwnedFd, identity};
 use accelkit_os::packet::{self, Arrival};
 use accelkit_os::poll::Poller;
 
@@ -47,9 +45,8 @@ pub(super) enum ProxyEvent {
     Nothing,
 }
 
-/// A socket has the same inode behind all its descriptors.
 pub(super) fn id_of(endpoint: &Endpoint) -> io::Result<u64> {
-    Ok(File::from(endpoint.0.try_clone()?).metadata()?.ino())
+    identity(&endpoint.0)
 }
 
 impl Endpoints {

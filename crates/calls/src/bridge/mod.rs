@@ -23,10 +23,11 @@ mod stream;
 mod window;
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
+
+use accelkit_os::descriptor::OwnedFd;
 
 use super::{Endpoint, Heartbeat, lock};
 use router::{Control, Router};

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use accelkit_model::Logged;
+use accelkit_os::descriptor::OwnedFd;
 use accelkit_os::poll::Poller;
 
 use super::copies::Copies;

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
-use std::os::fd::OwnedFd;
 
 use accelkit_os::Private;
+use accelkit_os::descriptor::OwnedFd;
 
 use super::frame::Frame;
 

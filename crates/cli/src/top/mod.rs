@@ -16,7 +16,7 @@ use accelkit_os::{Interruptible, Signals};
 use accelkit_report::listing;
 use clap::Args;
 use owners::Owners;
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use ratatui::crossterm::event::{self, KeyCode, KeyModifiers};
 use view::View;
 
 use crate::choice::Choice;
@@ -90,7 +90,8 @@ fn live(flags: &Flags, sampler: &Sampler, signals: &Signals, owners: Owners) -> 
         }
         while event::poll(Duration::ZERO)? {
             changed = true;
-            if let Event::Key(key) = event::read()? {
+            // Windows tells of a key's release too.
+            if let Some(key) = event::read()?.as_key_press_event() {
                 let is_ctrl_c =
                     key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
                 if is_ctrl_c || !view.press(key.code) {

@@ -31,6 +31,7 @@ impl From<accelkit_driver::Error> for SourceError {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Inquiry {
     OpenclDevices,
+    DisplayAdapters,
     RuntimeOrder(Vendor),
     MatrixLibrary(Vendor),
     Shown(Vendor),

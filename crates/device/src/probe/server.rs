@@ -9,7 +9,7 @@ use super::protocol::{Inquiry, Location, Reply, Request, SourceError, Wanted};
 use crate::source::{Card, Cards, Wiring};
 use crate::topology::{adapters, attachment};
 use crate::vendors::{VENDORS, VendorSupport, support_for};
-use crate::{Sysroot, opencl};
+use crate::{Sysroot, display, opencl};
 
 pub fn serve_probe(parent: &Parent) -> ! {
     Parent::leave_on_panic();
@@ -33,6 +33,7 @@ fn answer(parent: &Parent, inquiry: Inquiry) {
     let support = |vendor| support_for(vendor).ok_or(SourceError::NotInstalled);
     match inquiry {
         Inquiry::OpenclDevices => parent.send(&opencl::enumerate()),
+        Inquiry::DisplayAdapters => parent.send(&display::adapters()),
         Inquiry::RuntimeOrder(vendor) => {
             parent.send(&support(vendor).and_then(VendorSupport::runtime_order));
         }

@@ -46,14 +46,16 @@ pub fn open(cuda: Cuda, stream: Rc<Stream>) -> Result<Box<dyn Matrices>, Error> 
     // SAFETY: the closure keeps nothing of the library.
     let library = unsafe { Library::open_if(names, places::cuda, &knows_the_gpu)? };
     version(library).inspect(|numbers| note_version("libcublas", numbers));
-    // cuBLAS depends on its own cuBLASLt, so one table finds both.
+    // cuBLAS has loaded its own cuBLASLt. On Linux, one table finds both.
     let table = Table::load(library);
+    let apart = || Library::present("libcublasLt").map(Table::load);
+    let lt = table.has("cublasLtCreate").then_some(table).or_else(apart).unwrap_or(table);
     // SAFETY: the stream is kept with the handle, and the pointers are to live values.
     unsafe {
         let handle = output(|out| check(table.cublasCreate_v2(out)))?;
         check(table.cublasSetStream_v2(handle, CUstream(stream.handle())))?;
         check(table.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION))?;
-        let lt = Some((table, output(|out| check(table.cublasLtCreate(out)))?));
+        let lt = Some((lt, output(|out| check(lt.cublasLtCreate(out)))?));
         Ok(Box::new(Handles { table, handle, lt, stream }))
     }
 }

@@ -10,6 +10,7 @@ use super::sys::*;
 use crate::abi::{Returned, output};
 use crate::{Error, ErrorKind};
 
+const NAMES: [&str; 3] = ["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"];
 const LOG_KEPT: usize = 600;
 
 fn check(returned: Result<Returned<u32>, Error>) -> Result<(), Error> {
@@ -21,9 +22,14 @@ fn check(returned: Result<Returned<u32>, Error>) -> Result<(), Error> {
     }
 }
 
+/// Loads it, to show that it is there.
+pub fn check_compiler() -> Result<(), Error> {
+    open_part(&NAMES).map(drop)
+}
+
 /// A code object for `target`, such as `gfx942`, or else for the current device.
 pub fn compile(source: &str, target: Option<&str>) -> Result<Vec<u8>, Error> {
-    let table = Table::load(open_part(&["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"])?);
+    let table = Table::load(open_part(&NAMES)?);
     let text = |text: &str| CString::new(text).unwrap_or_default();
     let (source, target) =
         (text(source), target.map(|name| text(&format!("--offload-arch={name}"))));

@@ -4,13 +4,16 @@ pub mod blas;
 pub mod blas_sys;
 mod card;
 mod compiler;
+mod properties;
+pub mod properties_sys;
 pub mod sys;
 
 use std::ffi::{c_char, c_void};
 use std::rc::Rc;
 
 pub use card::{card, identities};
-pub use compiler::compile;
+pub use compiler::{check_compiler, compile};
+pub use properties::{Properties, properties};
 use sys::*;
 
 use crate::abi::{Returned, output};
@@ -27,7 +30,8 @@ fn check(returned: Result<Returned<u32>, Error>) -> Result<(), Error> {
         hipErrorOutOfMemory => (OutOfMemory, "out of memory"),
         hipErrorECCNotCorrectable => (Hardware, "an uncorrectable ECC error"),
         hipErrorIllegalAddress => (Lost, "an illegal memory access"),
-        hipErrorLaunchTimeOut | hipErrorLaunchFailure => (Lost, "a kernel faulted"),
+        hipErrorLaunchTimeOut => (Lost, "the driver's watchdog ended a kernel"),
+        hipErrorLaunchFailure => (Lost, "a kernel faulted"),
         hipErrorUnknown => (Lost, "unknown error"),
         hipErrorNoDevice => (Other, "no device"),
         hipErrorInvalidImage => (Other, "the runtime cannot read the kernel, and may be too old"),
@@ -48,9 +52,12 @@ struct Context {
     device: i32,
 }
 
+fn runtime_library() -> Result<Library, Error> {
+    open_part(&["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"])
+}
+
 fn start(library: Option<Library>) -> Result<&'static Table, Error> {
-    let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
-    let table = Table::load(library.map_or_else(|| open_part(&names), Ok)?);
+    let table = Table::load(library.map_or_else(runtime_library, Ok)?);
     // SAFETY: the flags must be zero.
     check(unsafe { table.hipInit(0) }).map(|()| table)
 }

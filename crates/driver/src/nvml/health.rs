@@ -47,9 +47,11 @@ impl Device {
             match field.valueType {
                 NVML_VALUE_TYPE_UNSIGNED_SHORT => Ok(bits & 0xFFFF),
                 NVML_VALUE_TYPE_UNSIGNED_INT | NVML_VALUE_TYPE_SIGNED_INT => Ok(bits & 0xFFFF_FFFF),
-                NVML_VALUE_TYPE_UNSIGNED_LONG
-                | NVML_VALUE_TYPE_UNSIGNED_LONG_LONG
-                | NVML_VALUE_TYPE_SIGNED_LONG_LONG => Ok(bits),
+                // It has 32 bits on Windows.
+                NVML_VALUE_TYPE_UNSIGNED_LONG => {
+                    Ok(bits & u64::MAX >> (64 - std::ffi::c_ulong::BITS))
+                }
+                NVML_VALUE_TYPE_UNSIGNED_LONG_LONG | NVML_VALUE_TYPE_SIGNED_LONG_LONG => Ok(bits),
                 _ => Err(Error::MissingFeature("whole number in this field")),
             }
         })

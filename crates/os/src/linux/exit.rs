@@ -2,18 +2,40 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    /// Something else collected the status, as happens when `SIGCHLD` is ignored.
-    Unknown,
-}
+use crate::Exit;
+
+const SIGNALLED: u32 = 1 << 8;
+const UNKNOWN: u32 = 1 << 9;
 
 impl Exit {
     pub(crate) fn of(status: rustix::process::WaitStatus) -> Self {
         let signal = status.terminating_signal().map(Self::Signal);
         status.exit_status().map(Self::Code).or(signal).unwrap_or(Self::Unknown)
+    }
+
+    /// For shared memory.
+    pub fn to_word(self) -> u32 {
+        match self {
+            Self::Code(code) => code as u32,
+            Self::Signal(number) => number as u32 | SIGNALLED,
+            Self::Unknown => UNKNOWN,
+        }
+    }
+
+    pub fn from_word(word: u32) -> Self {
+        match word {
+            UNKNOWN => Self::Unknown,
+            SIGNALLED.. => Self::Signal((word - SIGNALLED) as i32),
+            _ => Self::Code(word as i32),
+        }
+    }
+
+    pub fn code_and_signal(self) -> (Option<u32>, Option<i32>) {
+        match self {
+            Self::Code(code) => (Some(code as u32), None),
+            Self::Signal(number) => (None, Some(number)),
+            Self::Unknown => (None, None),
+        }
     }
 
     /// As a shell would give it.

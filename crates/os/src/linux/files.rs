@@ -25,13 +25,18 @@ pub fn state_folder() -> Option<PathBuf> {
     named.filter(|it| it.is_absolute()).or_else(usual).filter(|it| it.is_absolute())
 }
 
+/// Where this user's programs keep what they can make again, unless `XDG_CACHE_HOME` says.
+pub fn cache_folder() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".cache"))
+}
+
 pub fn bytes_on_disk(file: &Metadata) -> u64 {
     512 * file.blocks()
 }
 
 /// False once an open file has been removed.
-pub fn has_name(file: &Metadata) -> bool {
-    file.nlink() > 0
+pub fn has_name(file: &File) -> io::Result<bool> {
+    Ok(file.metadata()?.nlink() > 0)
 }
 
 /// Whether its mode lets the system run it as a program.

@@ -13,20 +13,13 @@ use rustix::process::{
 use super::forwarding::{Due, Forwarding, Group};
 use super::job_signals::{SignalReader, release_job_signals};
 use super::{JobSignal, Signals};
+use crate::Farewell;
 
 #[derive(Debug)]
 pub struct ForegroundChild {
     pid: Pid,
     held: SignalReader,
     forwarding: Forwarding<()>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Farewell {
-    /// As a shell would give it.
-    pub status: u8,
-    /// The most that any one process of it held, however briefly.
-    pub largest_resident_bytes: u64,
 }
 
 impl ForegroundChild {

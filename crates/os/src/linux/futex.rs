@@ -11,6 +11,7 @@ pub fn sleep(word: &AtomicU32, seen: u32, at_most: Option<Duration>) {
     let _ = futex::wait(word, Flags::empty(), seen, time.as_ref());
 }
 
-pub fn wake_all(word: &AtomicU32) {
+/// Wakes those that sleep on the value which the word has just lost.
+pub fn wake_all(word: &AtomicU32, _lost: u32) {
     let _ = futex::wake(word, Flags::empty(), i32::MAX as u32);
 }

@@ -19,6 +19,14 @@ pub unsafe fn open(path: &Path) -> Result<libloading::Library, (bool, String)> {
     })
 }
 
+/// Nothing to do: a library names the folders of those that it needs.
+pub fn find_dependencies_in(_: &Path) {}
+
+/// `None`, since the loader has a path of its own.
+pub fn system_folder() -> Option<PathBuf> {
+    None
+}
+
 /// The libraries in this process.
 pub fn loaded_files() -> Vec<PathBuf> {
     unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> i32 {

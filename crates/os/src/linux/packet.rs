@@ -4,27 +4,21 @@
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 use accelkit_model::Logged;
-use rustix::io::Errno;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
     SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
     recvmsg, sendmsg, shutdown, socketpair, sockopt,
 };
 
-pub const MAX_DESCRIPTORS: usize = 16;
+pub use crate::arrival::{Arrival, MAX_DESCRIPTORS};
 
-#[derive(Debug)]
-pub enum Arrival {
-    Packet {
-        length: usize,
-        /// `None` if this process had no room for them.
-        descriptors: Option<Vec<OwnedFd>>,
-    },
-    Nothing,
-    Closed,
-}
+/// Why a packet may arrive without its descriptors.
+pub const LOSS_CAUSE: &str = "the receiver has too many open files: raise `ulimit -n`";
 
 pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?)
@@ -56,6 +50,13 @@ pub fn send(
 /// Closes both ends, whoever else holds them.
 pub fn close(socket: impl AsFd) {
     shutdown(socket, Shutdown::Both).logged();
+}
+
+/// Whether nobody holds its other end any more, or that comes to be within this time.
+pub fn is_deserted(socket: impl AsFd, within: Option<Duration>) -> bool {
+    let time = within.and_then(|it| Timespec::try_from(it).ok());
+    let hang_up = || poll(&mut [PollFd::new(&socket, PollFlags::HUP)], time.as_ref());
+    retry_on_intr(hang_up).logged().is_some_and(|ready| ready > 0)
 }
 
 /// Never blocks. Packets must not be empty.

@@ -10,13 +10,13 @@ use accelkit_model::Logged;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
-use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{
     Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
 };
 
+use super::Signals;
 use super::lifeline::Lifeline;
-use super::{Exit, Signals};
+use crate::Exit;
 
 /// How often to look for exits on a kernel without pidfd.
 const EXIT_POLL: Duration = Duration::from_millis(20);
@@ -38,8 +38,7 @@ impl Process {
     pub(crate) fn spawn(mut command: Command, send_deadline: Duration) -> io::Result<Self> {
         let (channel, theirs) = UnixStream::pair()?;
         channel.set_write_timeout(Some(send_deadline))?;
-        let (output, output_writer) = pipe_with(PipeFlags::CLOEXEC)?;
-        rustix::io::ioctl_fionbio(&output, true)?;
+        let (output, output_writer) = super::descriptor::pipe()?;
         let lifeline = Lifeline::attach(&mut command)?;
         command.stdin(OwnedFd::from(theirs)).stdout(output_writer.try_clone()?);
         let process = command.stderr(output_writer).spawn()?;

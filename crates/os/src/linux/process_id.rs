@@ -4,6 +4,8 @@ use accelkit_model::Logged;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
+use crate::StopSignal;
+
 /// `PF_EXITING` and `PF_DUMPCORE`. A large process takes seconds from these to its end.
 const ENDING: u64 = 0x4 | 0x200;
 
@@ -12,20 +14,6 @@ const ENDING: u64 = 0x4 | 0x200;
 pub struct ProcessId {
     pid: u32,
     born: u64,
-}
-
-/// What a user may send to another's process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StopSignal {
-    Interrupt,
-    Terminate,
-    Kill,
-}
-
-impl StopSignal {
-    pub fn name(self) -> &'static str {
-        ["SIGINT", "SIGTERM", "SIGKILL"][self as usize]
-    }
 }
 
 fn status(pid: u32) -> std::io::Result<(bool, u64)> {
@@ -44,6 +32,11 @@ impl ProcessId {
     pub fn own() -> Self {
         let pid = std::process::id();
         Self { pid, born: status(pid).map_or(0, |it| it.1) }
+    }
+
+    /// With its program's name, on a system whose kernel has no files that tell of it.
+    pub fn find(_: u32) -> Option<(Self, String)> {
+        None
     }
 
     /// From the text of its `stat` file.

@@ -82,3 +82,9 @@ pub fn own_peak_bytes(reset: bool) -> Option<u64> {
     }
     Some(1024 * number_field(&Sysroot::new("/proc/self/status").text(), "VmHWM")?)
 }
+
+/// What a process costs in host memory, and the name of that figure. Shared pages count by its share.
+pub fn footprint(pid: u32) -> Option<(&'static str, u64)> {
+    let rollup = Sysroot::new(format!("/proc/{pid}/smaps_rollup")).text();
+    Some(("pss", 1024 * number_field(&rollup, "Pss")?))
+}

@@ -11,7 +11,8 @@ use super::forwarding::{Forwarding, Group};
 use super::job_signals::release_job_signals;
 use super::lifeline::Lifeline;
 use super::supervisor::{Front, TICK, children, end_children_but, is_readable, reap_but};
-use super::{Exit, JobSignal, Signals, affinity};
+use super::{JobSignal, Signals, affinity};
+use crate::Exit;
 
 #[derive(Debug)]
 pub struct RankProcesses {

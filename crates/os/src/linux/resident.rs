@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use super::affinity;
 use super::lifeline::Lifeline;
-use super::{Exit, affinity};
+use crate::Exit;
 
 /// Dropping this kills the child and its descendants.
 #[derive(Debug)]
@@ -23,9 +24,11 @@ pub struct Resident {
 
 impl Resident {
     /// Starts it on whichever of `processors` it may use. `ended` is called on another thread.
+    /// It shares our console if it may write to our own streams.
     pub fn start(
         command: Command,
         processors: &[usize],
+        _shares_console: bool,
         ended: impl FnOnce(Exit) + Send + 'static,
     ) -> io::Result<Self> {
         Self::start_with(command, processors, |_| (), ended)

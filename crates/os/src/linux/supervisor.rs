@@ -19,7 +19,8 @@ use rustix::process::{
 };
 
 use super::job_signals::SignalReader;
-use super::{Exit, JobSignal, Signals};
+use super::{JobSignal, Signals};
+use crate::Exit;
 use crate::Parent;
 
 /// A signal that comes just before a wait is seen this much later.

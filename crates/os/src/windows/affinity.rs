@@ -1,11 +1,13 @@
 //! Which processors a process runs on, among the 64 of its processor group.
 
+use std::os::windows::io::{AsHandle, AsRawHandle};
+
 use accelkit_model::Logged;
 use windows_sys::Win32::System::Threading::{
     GetCurrentProcess, GetProcessAffinityMask, SetProcessAffinityMask,
 };
 
-use super::handles::checked;
+use super::handles::{checked, own_process};
 
 /// Those of `processors` that this process may use.
 pub fn allowed_among(processors: &[usize]) -> Vec<usize> {
@@ -19,15 +21,16 @@ pub fn allowed_among(processors: &[usize]) -> Vec<usize> {
         .collect()
 }
 
-/// The same as a mask, unless there are none.
-pub(super) fn among(processors: &[usize]) -> Option<usize> {
-    allowed_among(processors).into_iter().map(|it| 1 << it).reduce(|all, one| all | one)
+/// Confines a process to whichever of `processors` we may use. If there are none, nothing changes.
+pub(super) fn confine(process: impl AsHandle, processors: &[usize]) {
+    let bits = allowed_among(processors).into_iter().map(|it| 1 << it);
+    if let Some(mask) = bits.reduce(|all, one| all | one) {
+        // SAFETY: the handle is open.
+        checked(unsafe { SetProcessAffinityMask(process.as_handle().as_raw_handle(), mask) })
+            .logged();
+    }
 }
 
-/// Confines this process to whichever of `processors` it may use. If there are none, nothing changes.
 pub fn keep_to(processors: &[usize]) {
-    if let Some(mask) = among(processors) {
-        // SAFETY: the call takes no pointer.
-        checked(unsafe { SetProcessAffinityMask(GetCurrentProcess(), mask) }).logged();
-    }
+    confine(own_process(), processors);
 }

@@ -2,7 +2,7 @@
 
 use std::ptr::null_mut;
 
-use accelkit_model::{Logged, plain};
+use accelkit_model::Logged;
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Diagnostics::Debug::GetEnabledXStateFeatures;
 use windows_sys::Win32::System::Registry::{HKEY_LOCAL_MACHINE, RRF_RT_REG_SZ, RegGetValueW};
@@ -12,7 +12,7 @@ use windows_sys::Win32::System::SystemInformation::{
 };
 use windows_sys::Win32::System::Threading::GetSystemTimes;
 
-use super::handles::{checked, wide};
+use super::handles::{checked, text_of, wide};
 use crate::{Processor, Usage};
 
 /// The 64 processors of a group, each with a core and its caches, and the packages and nodes.
@@ -47,8 +47,7 @@ fn name() -> Option<String> {
         let (key, value) = (key.as_ptr(), value.as_ptr());
         RegGetValueW(HKEY_LOCAL_MACHINE, key, value, RRF_RT_REG_SZ, null_mut(), room, &mut bytes)
     };
-    let name = String::from_utf16_lossy(text.split(|&unit| unit == 0).next()?);
-    Some(plain(name.trim())).filter(|name| status == 0 && !name.is_empty())
+    Some(text_of(&text)).filter(|name| status == 0 && !name.is_empty())
 }
 
 pub fn processor() -> Processor {

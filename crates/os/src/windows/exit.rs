@@ -1,9 +1,15 @@
 //! How a child ended. A crash is an exit status, which is the exception's code.
 
 use std::fmt;
-use std::process::ExitStatus;
+use std::process::{Child, ExitStatus};
 
+use accelkit_model::Logged;
 use windows_sys::Win32::Foundation as nt;
+
+use crate::Exit;
+
+/// `STILL_ACTIVE`, which no process should end with.
+const UNKNOWN: u32 = 259;
 
 const CRASHES: [(i32, &str); 8] = [
     (nt::STATUS_ACCESS_VIOLATION, "STATUS_ACCESS_VIOLATION"),
@@ -16,19 +22,34 @@ const CRASHES: [(i32, &str); 8] = [
     (nt::STATUS_STACK_OVERFLOW, "STATUS_STACK_OVERFLOW"),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Code(i32),
-    /// An `NTSTATUS` of an error.
-    Signal(i32),
-    Unknown,
-}
-
 impl Exit {
     pub(super) fn of(status: ExitStatus) -> Self {
-        match status.code() {
-            Some(code) if code as u32 >> 28 == 0xc => Self::Signal(code),
-            code => code.map_or(Self::Unknown, Self::Code),
+        status.code().map_or(Self::Unknown, |code| Self::from_word(code as u32))
+    }
+
+    /// How it has ended, if it has.
+    pub(super) fn so_far(child: &mut Child) -> Option<Self> {
+        child.try_wait().logged().map_or(Some(Self::Unknown), |it| it.map(Self::of))
+    }
+
+    /// For shared memory.
+    pub fn to_word(self) -> u32 {
+        self.code_and_signal().0.unwrap_or(UNKNOWN)
+    }
+
+    pub fn from_word(word: u32) -> Self {
+        match word {
+            UNKNOWN => Self::Unknown,
+            0xc000_0000..0xd000_0000 => Self::Signal(word as i32),
+            _ => Self::Code(word as i32),
+        }
+    }
+
+    /// As Python's `subprocess` has them: an exception is a status, and there are no signals.
+    pub fn code_and_signal(self) -> (Option<u32>, Option<i32>) {
+        match self {
+            Self::Code(code) | Self::Signal(code) => (Some(code as u32), None),
+            Self::Unknown => (None, None),
         }
     }
 

@@ -2,9 +2,15 @@
 
 use std::fs::{File, Metadata};
 use std::io;
+use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_STANDARD_INFO, FileStandardInfo, GetFileInformationByHandleEx,
+};
+
+use super::handles::checked;
 pub use crate::paths::{Contents, folder_of, through_links};
 
 /// A file cannot be replaced while a scanner or a viewer has it open without sharing that right.
@@ -22,13 +28,28 @@ pub fn state_folder() -> Option<PathBuf> {
     named.map(PathBuf::from).find(|it| it.is_absolute())
 }
 
+/// Where this user's programs keep what they can make again, unless `XDG_CACHE_HOME` says.
+pub fn cache_folder() -> Option<PathBuf> {
+    std::env::var_os("LOCALAPPDATA").map(PathBuf::from)
+}
+
 pub fn bytes_on_disk(file: &Metadata) -> u64 {
     file.len()
 }
 
-/// The standard library does not tell whether an open file has been removed.
-pub fn has_name(_: &Metadata) -> bool {
-    true
+/// False once an open file has been removed.
+pub fn has_name(file: &File) -> io::Result<bool> {
+    let (mut info, bytes) = (FILE_STANDARD_INFO::default(), size_of::<FILE_STANDARD_INFO>() as u32);
+    // SAFETY: the structure is that of the class.
+    checked(unsafe {
+        GetFileInformationByHandleEx(
+            file.as_raw_handle(),
+            FileStandardInfo,
+            (&raw mut info).cast(),
+            bytes,
+        )
+    })?;
+    Ok(!info.DeletePending && info.NumberOfLinks > 0)
 }
 
 /// No mode makes a script a program here.
@@ -75,4 +96,10 @@ pub fn replace(path: &Path, contents: &Contents<'_>) -> io::Result<()> {
             renamed => return renamed,
         }
     }
+}
+
+/// Opens or makes a file, with its folder's rights, to read and append. It is locked until closed.
+pub fn lock_private(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).append(true).create(true).open(path)?;
+    file.lock().map(|()| file)
 }

@@ -5,23 +5,17 @@ use std::io;
 use std::os::windows::io::AsHandle;
 use std::process::{Child, Command};
 
-use accelkit_model::{EnvChange, Logged};
+use accelkit_model::EnvChange;
 
+use super::Signals;
 use super::job::Job;
 use super::process_tree::memory_of;
-use super::{Exit, Signals};
+use crate::{Exit, Farewell};
 
 #[derive(Debug)]
 pub struct ForegroundChild {
     child: Child,
     job: Job,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Farewell {
-    pub status: u8,
-    /// The most that the command's first process held, however briefly.
-    pub largest_resident_bytes: u64,
 }
 
 impl ForegroundChild {
@@ -43,8 +37,7 @@ impl ForegroundChild {
 
     /// How it ended, if it has.
     pub fn farewell(&mut self) -> Option<Farewell> {
-        let exit =
-            self.child.try_wait().logged().map_or(Some(Exit::Unknown), |it| it.map(Exit::of))?;
+        let exit = Exit::so_far(&mut self.child)?;
         self.job.release();
         let peak = memory_of(self.child.as_handle()).map_or(0, |it| it.PeakWorkingSetSize);
         Some(Farewell { status: exit.status(), largest_resident_bytes: peak as u64 })

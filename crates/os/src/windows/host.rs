@@ -3,6 +3,7 @@
 use accelkit_model::{Logged, plain};
 use windows_sys::Wdk::System::SystemServices::RtlGetVersion;
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
+use windows_sys::Win32::System::RemoteDesktop::ProcessIdToSessionId;
 use windows_sys::Win32::System::SystemInformation::{
     ComputerNameDnsHostname, GetComputerNameExW, OSVERSIONINFOW,
 };
@@ -30,6 +31,14 @@ pub fn kernel_release() -> String {
     // SAFETY: the structure states its size. Unlike `GetVersionEx`, this needs no manifest to be true.
     unsafe { RtlGetVersion(&mut it) };
     format!("Windows {}.{}.{}", it.dwMajorVersion, it.dwMinorVersion, it.dwBuildNumber)
+}
+
+/// Processes that agree on this can open each other's memory, and are meant to.
+pub fn memory_domain() -> String {
+    let mut session = 0;
+    // SAFETY: the pointer is to a live value.
+    checked(unsafe { ProcessIdToSessionId(std::process::id(), &mut session) }).logged();
+    format!("{:?} {session} {:?}", node_name(), std::env::var_os("USERNAME"))
 }
 
 /// Nanoseconds on a clock that all processes share.

@@ -2,79 +2,54 @@
 
 use std::fs::File;
 use std::io;
-use std::os::windows::io::AsRawHandle;
+use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::process::Command;
-use std::ptr::null_mut;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use accelkit_model::Logged;
-use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, WAIT_TIMEOUT};
-use windows_sys::Win32::System::Threading::{
-    CREATE_NO_WINDOW, GetCurrentProcess, WaitForSingleObject,
-};
+use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
-use super::handles::checked;
 use super::job::Job;
-use super::{Exit, Signals, pipe, start};
-
-/// An anonymous pipe cannot be waited on, so it is looked at, ever less often while it stays empty.
-const FIRST_PAUSE: Duration = Duration::from_micros(500);
-const LONGEST_PAUSE: Duration = Duration::from_millis(16);
+use super::readiness::{self, Source};
+use super::{Signals, pipe, start};
+use crate::Exit;
 
 #[derive(Debug)]
 pub(crate) struct Process {
     process: std::process::Child,
     job: Job,
     orders: File,
-    messages: File,
-    output: File,
-    is_read: bool,
+    /// These two are kept until their end.
+    messages: Option<OwnedHandle>,
+    output: Option<OwnedHandle>,
     send_deadline: Duration,
     exit: Option<Exit>,
 }
 
+/// How much had come. Never blocks.
+fn read(pipe: &mut Option<OwnedHandle>, into: &mut [u8]) -> usize {
+    match pipe.as_ref().map(|it| pipe::read_waiting(it.as_handle(), into)) {
+        Some(Ok(length @ 1..)) => return length,
+        Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+        Some(ended) => (_, *pipe) = (ended.logged(), None),
+        None => {}
+    }
+    0
+}
+
 impl Process {
-    /// The child does nothing until its first order, which is the handle for its messages. By then it is in
-    /// its job, and if we die before that, it finds its input closed.
+    /// The child does nothing until its first order. By then it is in its job, and if we die before
+    /// that, it finds its input closed.
     pub(crate) fn spawn(mut command: Command, send_deadline: Duration) -> io::Result<Self> {
-        // Our scripts take their standard input for a socket.
-        if command.get_program() == start::PYTHON {
-            let cause = "accelkit's Python parts do not run on Windows yet";
-            return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
-        }
-        let ((input, orders), (messages, theirs)) = (pipe::pair()?, pipe::pair()?);
-        let ((output, printed), job) = (pipe::pair()?, Job::new()?);
-        pipe::never_wait(&orders)?;
+        let ((input, orders), (messages, name)) = (pipe::to_child()?, pipe::named_from_child()?);
+        let ((output, printed), job) = (pipe::from_child()?, Job::new()?);
         // With a console of its own, it hears neither a Ctrl-C nor the closing of ours.
-        command.creation_flags(CREATE_NO_WINDOW).stdin(input).stdout(printed.try_clone()?);
-        let process = command.stderr(printed).spawn()?;
+        command.creation_flags(CREATE_NO_WINDOW).env(start::CHANNEL, name);
+        let process = command.stdin(input).stdout(printed.try_clone()?).stderr(printed).spawn()?;
         job.add(&process)?;
-        let mut given = null_mut();
-        // SAFETY: the handles are open, and the new one is the child's.
-        checked(unsafe {
-            let (from, to) = (GetCurrentProcess(), process.as_raw_handle());
-            DuplicateHandle(
-                from,
-                theirs.as_raw_handle(),
-                to,
-                &mut given,
-                0,
-                0,
-                DUPLICATE_SAME_ACCESS,
-            )
-        })?;
-        pipe::write_all(&orders, &given.addr().to_ne_bytes(), send_deadline)?;
-        Ok(Self {
-            process,
-            job,
-            orders,
-            messages,
-            output,
-            is_read: true,
-            send_deadline,
-            exit: None,
-        })
+        let (messages, output) = (Some(messages), Some(output));
+        Ok(Self { process, job, orders, messages, output, send_deadline, exit: None })
     }
 
     pub(crate) fn pid(&self) -> u32 {
@@ -92,10 +67,8 @@ impl Process {
     /// Never blocks.
     pub(crate) fn exit(&mut self) -> Option<Exit> {
         if self.exit.is_none() {
-            self.exit =
-                self.process.try_wait().logged().map_or(Some(Exit::Unknown), |it| it.map(Exit::of));
             // Its descendants go with it.
-            self.exit.iter().for_each(|_| self.kill());
+            self.exit = Exit::so_far(&mut self.process).inspect(|_| self.job.kill());
         }
         self.exit
     }
@@ -103,27 +76,24 @@ impl Process {
     /// Whether anything had come. Never blocks.
     pub(crate) fn read_channel(&mut self, into: &mut Vec<u8>) -> bool {
         let mut chunk = [0; 64 << 10];
-        let length = pipe::read_waiting(&self.messages, &mut chunk).logged().unwrap_or(0);
+        let length = read(&mut self.messages, &mut chunk);
         into.extend_from_slice(&chunk[..length]);
         length > 0
     }
 
     /// How much had been printed. Never blocks.
     pub(crate) fn read_output(&mut self, into: &mut [u8]) -> usize {
-        pipe::read_waiting(&self.output, into).logged().unwrap_or(0)
+        read(&mut self.output, into)
     }
 
     /// From now on only its end wakes [`wait`].
     pub(crate) fn stop_reading(&mut self) {
-        self.is_read = false;
+        (self.messages, self.output) = (None, None);
     }
 
-    fn has_news(&self) -> bool {
-        // SAFETY: the handle is open.
-        let has_ended =
-            || unsafe { WaitForSingleObject(self.process.as_raw_handle(), 0) } != WAIT_TIMEOUT;
-        self.is_read && [&self.messages, &self.output].into_iter().any(|it| pipe::waiting(it) > 0)
-            || has_ended()
+    fn sources(&self) -> impl Iterator<Item = Source<'_>> {
+        let pipes = self.messages.iter().chain(&self.output).map(|it| Source::Pipe(it.as_handle()));
+        pipes.chain([Source::Signal(self.process.as_handle())])
     }
 }
 
@@ -131,9 +101,5 @@ impl Process {
 pub(crate) fn suspend_if_asked<'a>(_: &Signals, _: impl Iterator<Item = &'a Process>) {}
 
 pub(crate) fn wait<'a>(children: impl Iterator<Item = &'a Process>, time: Duration) {
-    let (children, start, mut pause) = (children.collect::<Vec<_>>(), Instant::now(), FIRST_PAUSE);
-    while start.elapsed() < time && !children.iter().any(|child| child.has_news()) {
-        std::thread::sleep(pause.min(time.saturating_sub(start.elapsed())));
-        pause = LONGEST_PAUSE.min(2 * pause);
-    }
+    readiness::sleep(&Vec::from_iter(children.flat_map(Process::sources)), Some(time));
 }

@@ -5,17 +5,13 @@ use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
 
 use accelkit_model::Logged;
-use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
 };
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
-use windows_sys::Win32::System::Threading::{
-    GetCurrentProcess, GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
-};
 
-use super::cpu::ticks_of;
-use super::handles::{checked, owned};
+use super::handles::{checked, own_process, owned};
+use super::process_id;
 
 /// A process's id.
 pub type Member = u32;
@@ -28,14 +24,7 @@ pub struct ProcessTree {
 }
 
 fn open(pid: u32) -> Option<(u64, OwnedHandle)> {
-    let [mut born, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
-    // SAFETY: the handle is new, and each pointer is to a live value.
-    unsafe {
-        let process = owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)).logged()?;
-        let handle = process.as_raw_handle();
-        checked(GetProcessTimes(handle, &mut born, &mut ended, &mut kernel, &mut user)).logged()?;
-        Some((ticks_of(born), process))
-    }
+    process_id::open(pid, 0).logged()
 }
 
 /// Of each living process.
@@ -112,7 +101,10 @@ pub fn resident_bytes(members: &[Member]) -> u64 {
 
 /// The most that this one process has held. Windows cannot reset the figure, so with `reset` it is `None`.
 pub fn own_peak_bytes(reset: bool) -> Option<u64> {
-    // SAFETY: the handle of the current process is always open.
-    let own = unsafe { BorrowedHandle::borrow_raw(GetCurrentProcess()) };
-    memory_of(own).filter(|_| !reset).map(|it| it.PeakWorkingSetSize as u64)
+    memory_of(own_process()).filter(|_| !reset).map(|it| it.PeakWorkingSetSize as u64)
+}
+
+/// What a process costs in host memory, and the name of that figure. Shared pages count in full.
+pub fn footprint(pid: u32) -> Option<(&'static str, u64)> {
+    Some(("working-set", memory_of(open(pid)?.1.as_handle())?.WorkingSetSize as u64))
 }

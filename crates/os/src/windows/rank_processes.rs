@@ -1,17 +1,17 @@
 //! Users' commands that run side by side in one job.
 
 use std::io;
-use std::os::windows::io::AsRawHandle;
 use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use accelkit_model::Logged;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
-use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, SetProcessAffinityMask};
+use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
 use super::handles::checked;
 use super::job::Job;
-use super::{Exit, JobSignal, Signals, affinity};
+use super::{JobSignal, Signals, affinity};
+use crate::Exit;
 
 const TICK: Duration = Duration::from_millis(20);
 /// A process stuck in a driver call may never die, so it is waited for only this long.
@@ -63,10 +63,7 @@ impl RankProcesses {
         let job = self.job.take().map_or_else(Job::new, Ok)?;
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = self.job.insert(job).start(&mut command, CREATE_NEW_PROCESS_GROUP)?;
-        if let Some(mask) = affinity::among(processors) {
-            // SAFETY: the handle is open.
-            checked(unsafe { SetProcessAffinityMask(child.as_raw_handle(), mask) }).logged();
-        }
+        affinity::confine(&child, processors);
         let streams = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
         self.members.push((child, true));
         Ok(streams)
@@ -85,8 +82,7 @@ impl RankProcesses {
     pub fn next_exits(&mut self, _: &Front, _: &Signals) -> Vec<(usize, Exit)> {
         std::thread::sleep(TICK);
         let ended = |(at, (child, running)): (usize, &mut (Child, bool))| {
-            let status = running.then(|| child.try_wait().logged())?;
-            let exit = status.map_or(Some(Exit::Unknown), |it| it.map(Exit::of))?;
+            let exit = running.then(|| Exit::so_far(child))??;
             *running = false;
             Some((at, exit))
         };

@@ -135,7 +135,7 @@ impl Cupti {
     }
 }
 
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 #[allow(non_snake_case)]
 pub extern "C" fn InitializeInjection() -> i32 {
     if spool::is_recording() {

@@ -22,7 +22,7 @@ use crate::{flusher, spool};
 
 /// # Safety
 /// `value` is null or has `size` bytes, and `written` is null or a place for a size.
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn clGetLayerInfo(
     what: u32,
     size: usize,
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn clGetLayerInfo(
 
 /// # Safety
 /// `target` has `count` entries, and the other two are places to fill in.
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn clInitLayer(
     count: u32,
     target: *const usize,

@@ -53,7 +53,7 @@ fn through_loader(name: &str, call: impl FnOnce(usize) -> u32) -> u32 {
     status
 }
 
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 #[allow(non_snake_case)]
 pub extern "C" fn zeInit(flags: u32) -> u32 {
     // SAFETY: the loader's function has our own type.
@@ -64,7 +64,7 @@ pub extern "C" fn zeInit(flags: u32) -> u32 {
 
 /// # Safety
 /// The arguments must be as the loader needs them.
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 #[allow(non_snake_case)]
 pub unsafe extern "C" fn zeInitDrivers(
     count: *mut u32,

@@ -40,7 +40,7 @@ pub fn is_tracing() -> bool {
     TRACER.get().started.get().is_some()
 }
 
-#[cfg_attr(injected, unsafe(no_mangle))]
+#[unsafe(no_mangle)]
 pub extern "C" fn rocprofiler_configure(
     version: u32,
     _: *const c_char,

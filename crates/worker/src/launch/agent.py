@@ -1,26 +1,26 @@
 """torch's elastic agent, with accelkit's supervisor in place of its worker processes.
 
-torch decides which nodes take part, their ranks, and when to restart. Standard input is a socket
-that carries lines of JSON both ways, whose other end is agent.rs.
+torch decides which nodes take part, their ranks, and when to restart. It exchanges lines of
+JSON with agent.rs, over the socket that is standard input, or on Windows over two pipes.
 """
 
 import io
 import json
 import os
 import queue
-import socket
 import sys
 import threading
 from typing import Any, NoReturn
 
-CHANNEL = socket.socket(fileno=os.dup(0))
+CHANNEL = open(os.environ.get("ACCELKIT_CHANNEL") or os.dup(0), "wb")  # noqa: SIM115
 SENDING = threading.RLock()
 INBOX: "queue.Queue[dict[str, Any]]" = queue.Queue()
 
 
 def send(kind: str, **fields: Any) -> None:
     with SENDING:
-        CHANNEL.sendall(json.dumps({"kind": kind, **fields}).encode() + b"\n")
+        CHANNEL.write(json.dumps({"kind": kind, **fields}).encode() + b"\n")
+        CHANNEL.flush()
 
 
 def leave(kind: str, **fields: Any) -> NoReturn:

@@ -14,7 +14,8 @@ use crate::cluster::Round;
 const SOURCE: &str = include_str!("agent.py");
 /// A scheduler may signal every process, and the ranks may then need the agent's store to save.
 const BOOTSTRAP: &str = "import json, signal
-for name in 'SIGINT', 'SIGTERM', 'SIGHUP': signal.signal(getattr(signal, name), signal.SIG_IGN)
+for it in signal.Signals:
+    if it.name in ('SIGINT', 'SIGTERM', 'SIGHUP'): signal.signal(it, signal.SIG_IGN)
 exec(compile(json.loads(sys.stdin.buffer.readline()), 'agent.py', 'exec'))";
 
 /// How nodes find each other, in torch's terms.

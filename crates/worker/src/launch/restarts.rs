@@ -1,6 +1,7 @@
 //! Starts the ranks again and again, for as long as restarts are left and the devices are sound.
 
 use accelkit_model::{Code, Problem, counted};
+use accelkit_os::system_log;
 use accelkit_os::{Exit, Signals, keep};
 
 use super::agent::{Agent, Order, ToAgent};
@@ -19,7 +20,11 @@ pub fn launch(
     signals: &Signals,
 ) -> Result<u8, Problem> {
     let lost = |cause: String| {
-        Problem::new(Code::LauncherFailed, format!("the launcher {cause}"), "See `dmesg`.")
+        Problem::new(
+            Code::LauncherFailed,
+            format!("the launcher {cause}"),
+            concat!("See ", system_log!(), "."),
+        )
     };
     let work = |front: &_| match supervise(Supervisor { job, front, signals }, check) {
         Ok(()) => 0,
@@ -93,7 +98,7 @@ fn survivors() -> Problem {
     Problem::new(
         Code::RankFailed,
         "a rank's process does not die of SIGKILL",
-        "It is stuck in a driver or a file system: see `dmesg`.",
+        concat!("It is stuck in a driver or a file system: see ", system_log!(), "."),
     )
 }
 

@@ -200,9 +200,6 @@ fn capabilities<'a>(
     inventory: &Inventory,
     settings: &Settings,
 ) -> Result<Vec<Surveyed<'a>>, SelectError> {
-    if let Some(problem) = devices.iter().find_map(Placement::lacking) {
-        return Err(SelectError::NothingUsable(problem));
-    }
     let place = |device| Placement::of(device, request.threads, inventory, settings);
     let placements: Result<Vec<_>, _> = devices.iter().map(place).collect();
     let placements = placements.map_err(SelectError::Request)?;

@@ -191,9 +191,6 @@ impl Plan {
             return Err(build(asked, &guess(true)).err().unwrap_or(problem));
         }
 
-        if let Some(problem) = asked.devices.iter().find_map(Placement::lacking) {
-            return Err(SelectError::NothingUsable(problem));
-        }
         let place = |device| {
             Placement::of(device, request.threads, inventory, settings)
                 .map_err(SelectError::Request)

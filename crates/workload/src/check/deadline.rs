@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use accelkit_device::Settings;
 use accelkit_model::{Code, Logged, Problem};
+use accelkit_os::system_log;
 
 use super::request::CheckRequest;
 
@@ -29,7 +30,7 @@ fn past_deadline(limit: Duration) -> Problem {
     Problem::new(
         Code::PastDeadline,
         format!("the check did not end within {} s", limit.as_secs_f64()),
-        "See `dmesg` for a driver that hangs, or pass a later --deadline.",
+        concat!("See ", system_log!(), " for a driver that hangs, or pass a later --deadline."),
     )
 }
 

@@ -8,6 +8,7 @@ use accelkit_model::{
     CheckFinding, Code, Device, DeviceId, Finding, Problem, State, Topology, Vendor, Verdict,
     counted, names,
 };
+use accelkit_os::system_log;
 use accelkit_report::spec::{Match, Node, Spec};
 
 use super::findings::merge;
@@ -108,7 +109,11 @@ impl Inspection {
                 let problem = Problem::new(
                     Code::MissingGpu,
                     format!("the bus has {cards}, and their driver lists {listed}"),
-                    "See `dmesg` for a card that did not start. With --spec, this fails the node.",
+                    concat!(
+                        "See ",
+                        system_log!(),
+                        " for a card that did not start. With --spec, this fails the node."
+                    ),
                 );
                 (listed + explained < on_bus)
                     .then(|| CheckFinding::new(problem, Verdict::Inconclusive))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use accelkit_device::Settings;
 use accelkit_model::{CheckFinding, Code, Problem, Verdict};
+use accelkit_os::system_log;
 use accelkit_report::spec::{self, Spec};
 
 use super::deadline::Deadline;
@@ -47,7 +48,11 @@ pub fn learn(
         .or(silent.map(|it| format!("{} did not answer", it.id)))
     {
         let message = format!("the topology cannot be read: {cause}");
-        findings.push(doubt(Problem::new(Code::SpecUnchecked, message, "See `dmesg`.")));
+        findings.push(doubt(Problem::new(
+            Code::SpecUnchecked,
+            message,
+            concat!("See ", system_log!(), "."),
+        )));
     }
     if findings.iter().any(|finding| finding.verdict != Verdict::Pass) {
         return Ok(Learnt { spec: None, findings });

@@ -100,6 +100,15 @@ pub(crate) fn close(stats: &mut JobStats, ended: Result<(), JobError>) {
             let problem = Problem::new(Code::HardwareError, message, "");
             stats.faults.push(Fault::of(FaultKind::Lost, &problem));
         }
+        Err(JobError::Device(Error::Reset(cause))) => {
+            let message =
+                format!("Windows reset the device, because it stopped answering: {cause}");
+            let remedy = "Close other programs that use it, remove any overclock, and test it again. \
+                          If it is reset with another driver too, replace it.";
+            stats
+                .faults
+                .push(Fault::of(FaultKind::Lost, &Problem::new(Code::Reset, message, remedy)));
+        }
         Err(JobError::Device(Error::OutOfMemory(cause))) => blocked(
             Code::OutOfMemory,
             format!("the memory for the test was refused: {cause}"),

@@ -20,12 +20,6 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// Why the device cannot be tested on this operating system.
-    pub(crate) fn lacking(device: &Device) -> Option<Problem> {
-        let cause = accelkit_os::GPU_TESTS_LACKING.filter(|_| device.gpu)?;
-        Some(Problem::new(Code::NoRuntime, cause, "Test them under Linux, or pass -d cpu."))
-    }
-
     pub(crate) fn of(
         device: &Device,
         threads: Option<usize>,

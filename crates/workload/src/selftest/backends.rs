@@ -3,6 +3,7 @@
 use accelkit_compute::{Gemm, IpcBuffer, Precision, Size, Target};
 use accelkit_model::selftest::Speed;
 use accelkit_model::{DeviceId, Verdict};
+use accelkit_os::display::WDDM;
 
 use super::findings::Findings;
 use super::pace::Pace;
@@ -91,7 +92,7 @@ impl DeviceChecks<'_> {
 
     fn hand_off(&self, sender: &mut Worker<'_>, target: &Target) -> Ended {
         if self.id != DeviceId::CPU
-            && (!IpcBuffer::is_offered_by(self.id.vendor) || self.id.unit.is_some())
+            && (WDDM || !IpcBuffer::is_offered_by(self.id.vendor) || self.id.unit.is_some())
         {
             let detail = "its tensors pass through host memory".to_owned();
             return Ended { detail, ..Ended::default() };

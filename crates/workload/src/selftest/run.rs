@@ -79,7 +79,7 @@ fn check(
     findings: &Findings<'_>,
 ) -> Result<(), Failure> {
     devices.retain(|device| {
-        let problem = device.blocking_problem().or_else(|| Placement::lacking(device));
+        let problem = device.blocking_problem();
         let ended = problem.map(|it| Ended::new(Verdict::Inconclusive, it.message));
         ended.map(|ended| findings.add("open", device.id, ended)).is_none()
     });

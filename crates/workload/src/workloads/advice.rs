@@ -1,6 +1,7 @@
 //! What the judges of a burn say about faults.
 
 use accelkit_model::{Fault, FaultKind};
+use accelkit_os::system_log;
 
 use crate::runner::stats::JobStats;
 
@@ -34,14 +35,26 @@ pub(super) fn advice(fault: Option<&Fault>) -> &'static str {
             "Something outside ended the worker, often the kernel when memory runs out. See `dmesg`."
         }
         Some((FaultKind::Crash, ..)) => {
-            "See `dmesg` for driver or hardware errors. If it happens again with another driver \
+            concat!(
+                "See ",
+                system_log!(),
+                " for driver or hardware errors. If it happens again with another driver \
              version, suspect the device."
+            )
         }
         Some((FaultKind::Hang, ..)) => {
-            "See `dmesg` for driver errors. If the device is only very slow, raise --stall-timeout."
+            concat!(
+                "See ",
+                system_log!(),
+                " for driver errors. If the device is only very slow, raise --stall-timeout."
+            )
         }
         Some((FaultKind::Lost, ..)) => {
-            "See `dmesg` for a reset or a device that left the bus, and check its power and seating."
+            concat!(
+                "See ",
+                system_log!(),
+                " for a reset or a device that left the bus, and check its power and seating."
+            )
         }
     }
 }

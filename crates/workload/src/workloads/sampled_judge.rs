@@ -1,6 +1,7 @@
 //! Judges a benchmark's case. It gives a figure only to those that were checked to their end.
 
 use accelkit_model::{Better, Code, FaultKind, Measurement, Outcome, Problem, Verdict};
+use accelkit_os::system_log;
 use accelkit_report::{interval_of_median, median, three_digits};
 
 use super::sampling::Sampling;
@@ -44,7 +45,7 @@ pub(crate) fn remedy(kind: FaultKind) -> &'static str {
         FaultKind::WrongValue | FaultKind::Memory => {
             "Do not use the device. `accelkit burn --full` locates such faults."
         }
-        _ => "See `dmesg`, and test the device with `accelkit burn`.",
+        _ => concat!("See ", system_log!(), ", and test the device with `accelkit burn`."),
     }
 }
 

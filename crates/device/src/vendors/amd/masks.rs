@@ -56,6 +56,34 @@ pub(crate) fn apply(devices: &mut [Device], environment: &Environment) -> Vec<Fi
     findings
 }
 
+/// On Windows, HIP's own mask picks among its devices, and they keep their order.
+pub(crate) fn apply_without_rocr(
+    devices: &mut [Device],
+    environment: &Environment,
+) -> Vec<Finding> {
+    let variable = if environment.get(HIP).is_some() { HIP } else { CUDA };
+    let count = devices.iter().filter(|device| device.found.rank.is_some()).count();
+    let (kept, stopped_at) = match environment.get(variable) {
+        Some(mask) => filter(mask, &vec![None; count], hip, false),
+        None => ((0..count).collect(), None),
+    };
+    for device in devices {
+        let rank = device.found.rank.map(|rank| rank as usize);
+        let name = rank.map_or_else(|| "-1".to_owned(), |rank| rank.to_string());
+        device.pin = change(&[(HIP, &name)], &[ROCR, CUDA, OPENCL]);
+        match rank.filter(|rank| kept.contains(rank)) {
+            Some(rank) => device.number(kept.iter().filter(|&&it| it < rank).count(), "cuda"),
+            None => device.hidden_by = environment.get(variable).map(|_| variable),
+        }
+    }
+    let effect = "names no new AMD GPU, so the list ends there";
+    let ignored = stopped_at.filter(|_| count > 0);
+    ignored
+        .and_then(|entry| environment.ignored_entry(variable, entry, effect))
+        .into_iter()
+        .collect()
+}
+
 /// The positions that a mask keeps, and the entry at which it ends early.
 fn filter<'a>(
     mask: &'a str,

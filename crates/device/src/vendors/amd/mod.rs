@@ -1,16 +1,18 @@
-//! AMD's GPUs: from the kernel's files, with amdsmi for what those lack.
+//! AMD's GPUs: from the kernel's files, with amdsmi for what those lack. On Windows, from HIP and DXGI.
 
 pub(crate) mod kernel;
 mod kfd;
 pub(crate) mod masks;
 mod names;
 mod ras;
+mod runtime;
 mod smi;
 mod wheels;
 mod xgmi;
 
 use accelkit_driver::{Blas, Started, hip};
 use accelkit_model::{Code, Device, EnvChange, Finding, Problem, Severity, Vendor, io_cause};
+use accelkit_os::display::WDDM;
 
 use super::support::{MatrixLibrary, VendorSupport};
 use crate::environment::change;
@@ -19,7 +21,7 @@ use crate::pci::BusCard;
 use crate::probe::protocol::SourceError;
 use crate::source::{FailedSource, Source};
 use crate::wheels::Wheels;
-use crate::{Settings, Sysroot, drm};
+use crate::{Settings, Sysroot, display, drm};
 
 const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
 
@@ -48,7 +50,20 @@ impl VendorSupport for Amd {
             },
             ..KERNEL
         };
-        &[KERNEL, SMI]
+        const HIP: Source = Source {
+            environment: || change(&[], &[masks::HIP, masks::ROCR, CUDA_MASK]),
+            ..Source::new(
+                "hip",
+                |_| runtime::cards(),
+                |source| source.broken("HIP", "only OpenCL can use its GPUs"),
+            )
+        };
+        const DXGI: Source = Source::new(
+            "amd-dxgi",
+            |_| display::cards(Vendor::Amd, |_| ()),
+            |source| source.broken("DXGI", "GPUs may be missing"),
+        );
+        if WDDM { &[HIP, DXGI] } else { &[KERNEL, SMI] }
     }
 
     fn kernel_drivers(&self) -> &'static [&'static str] {
@@ -60,11 +75,16 @@ impl VendorSupport for Amd {
     }
 
     fn mask(&self) -> &'static str {
-        masks::ROCR
+        if WDDM { masks::HIP } else { masks::ROCR }
+    }
+
+    fn obeys_mask_order(&self) -> bool {
+        !WDDM
     }
 
     fn apply_masks(&self, devices: &mut Vec<Device>, settings: &Settings) -> Vec<Finding> {
-        masks::apply(devices, &settings.environment)
+        let apply = if WDDM { masks::apply_without_rocr } else { masks::apply };
+        apply(devices, &settings.environment)
     }
 
     fn hide_all(&self) -> EnvChange {
@@ -73,7 +93,7 @@ impl VendorSupport for Amd {
 
     /// HIP obeys CUDA's variable unless its own is set, and Ray and vLLM refuse ROCr's alone.
     fn protect_pin(&self, count: usize, pin: &mut EnvChange) {
-        if count > 0 {
+        if count > 0 && !WDDM {
             let all: Vec<String> = (0..count).map(|ordinal| ordinal.to_string()).collect();
             pin.set.insert(masks::HIP.to_owned(), all.join(","));
         }
@@ -87,14 +107,18 @@ impl VendorSupport for Amd {
     }
 
     fn check_runtime(&self, _devices: &[&Device], settings: &Settings) -> Vec<Finding> {
-        check_kfd(&settings.root)
+        if WDDM { Vec::new() } else { check_kfd(&settings.root) }
     }
 
     fn matrix_library(&self) -> Option<MatrixLibrary> {
         Some(MatrixLibrary {
             library: Blas::Hipblas,
             title: "hipBLAS",
-            remedy: "Install ROCm, or activate a Python environment that has a ROCm build of torch.",
+            remedy: if WDDM {
+                "Install AMD's HIP SDK, or activate a Python environment that has a ROCm build of torch."
+            } else {
+                "Install ROCm, or activate a Python environment that has a ROCm build of torch."
+            },
         })
     }
 

@@ -1,6 +1,7 @@
 //! PyTorch's ROCm builds.
 
 use accelkit_model::{Code, Device, Problem};
+use accelkit_os::display::WDDM;
 
 use crate::wheels::{Wheels, architectures};
 
@@ -32,6 +33,13 @@ impl Index {
 }
 
 pub(crate) fn choose(devices: &[&Device]) -> Result<Option<Wheels>, Problem> {
+    if WDDM && devices.iter().all(|device| device.is_integrated()) {
+        return Ok(None);
+    }
+    if WDDM {
+        let remedy = "Install torch from AMD's own index of ROCm wheels, or pass -d cpu.";
+        return Err(Problem::new(Code::NoWheel, "PyTorch has no ROCm index for Windows", remedy));
+    }
     let count = |index: &Index| devices.iter().filter(|device| index.supports(device)).count();
     let needs_older = count(&FOR_VEGA) > count(&LATEST);
     let index = if needs_older { FOR_VEGA } else { LATEST };

@@ -1,4 +1,4 @@
-//! Intel's GPUs: through Level Zero's Sysman, and from the kernel's files for what that lacks.
+//! Intel's GPUs: through Level Zero's Sysman, and from the kernel's files or DXGI for what that lacks.
 
 mod cards;
 pub(crate) mod kernel;
@@ -6,7 +6,8 @@ pub(crate) mod masks;
 mod sysman;
 
 use accelkit_driver::{Blas, Started};
-use accelkit_model::{Device, Finding, Problem, Vendor};
+use accelkit_model::{Device, Finding, Problem, Vendor, offered};
+use accelkit_os::display::WDDM;
 
 use super::support::{MatrixLibrary, VendorSupport};
 use crate::environment::change;
@@ -14,11 +15,21 @@ use crate::nodes::{DeviceFiles, render_minor, render_node};
 use crate::opencl::opencl_gpus_of;
 use crate::pci::BusCard;
 use crate::probe::protocol::SourceError;
-use crate::source::Source;
+use crate::source::{FixedCard, Source};
 use crate::wheels::Wheels;
-use crate::{Settings, Sysroot};
+use crate::{Settings, Sysroot, display};
 
 pub(super) struct Intel;
+
+/// What a card's place and its id say.
+fn complete(FixedCard { found, readings }: &mut FixedCard) {
+    found.integrated = found.pci.is_some_and(cards::is_integrated);
+    found.unified_memory = found.integrated;
+    readings.architecture = offered(found.device_id.and_then(cards::architecture).map(Into::into));
+    // Integrated graphics have a token amount set aside, which is not what they can use.
+    readings.memory_total_bytes =
+        readings.memory_total_bytes.and_then(|bytes| offered((!found.integrated).then_some(bytes)));
+}
 
 impl VendorSupport for Intel {
     fn vendor(&self) -> Vendor {
@@ -43,7 +54,12 @@ impl VendorSupport for Intel {
             |root| Ok(kernel::cards(root)),
             |source| source.kernel_unreadable(),
         );
-        &[SYSMAN, KERNEL]
+        const DXGI: Source = Source::new(
+            "intel-dxgi",
+            |_| display::cards(Vendor::Intel, complete),
+            |source| source.broken("DXGI", "GPUs may be missing"),
+        );
+        if WDDM { &[SYSMAN, DXGI] } else { &[SYSMAN, KERNEL] }
     }
 
     fn kernel_drivers(&self) -> &'static [&'static str] {

@@ -3,12 +3,14 @@
 use accelkit_driver::cuda::sys::*;
 use accelkit_driver::nvml::sys::*;
 use accelkit_model::{Code, Device, Finding};
+use accelkit_os::display::WDDM;
 
 use crate::owners::shares_host_pids;
 use crate::probe::protocol::SourceError;
 use crate::source::FailedSource;
 use crate::{Settings, Sysroot};
 
+const REINSTALL: &str = "Install NVIDIA's own driver again, and reboot.";
 const START_FABRIC: &str =
     "Start it with `systemctl start nvidia-fabricmanager`. Its version must equal the driver's.";
 
@@ -19,6 +21,18 @@ pub(crate) fn explain(
     let present = driven || root.at("proc/driver/nvidia/gpus").exists() || has_live_node(root);
     let is = |code: u32| matches!(error, SourceError::Failed(Some(status), _) if *status == i64::from(code));
     Some(match error {
+        SourceError::NotInstalled if WDDM && present => Finding::error(
+            Code::LibraryMissing,
+            "there is an NVIDIA GPU, but nvml.dll is not in the system's folder",
+            REINSTALL,
+        ),
+        // Without a card, its driver's library refuses in more ways than one.
+        SourceError::Failed(..) if WDDM && !present => return None,
+        SourceError::Failed(_, cause) | SourceError::Broken(cause) if WDDM => Finding::error(
+            Code::LibraryBroken,
+            format!("NVML could not list NVIDIA's GPUs: {cause}"),
+            REINSTALL,
+        ),
         _ if is(NVML_ERROR_LIB_RM_VERSION_MISMATCH) => mismatch(root),
         _ if is(NVML_ERROR_NO_PERMISSION) || is(NVML_ERROR_OPERATING_SYSTEM) => Finding::error(
             Code::Permission,
@@ -72,6 +86,14 @@ pub(crate) fn check_runtime(devices: &[&Device], settings: &Settings) -> Vec<Fin
     let error = super::cuda::ask_cuda(settings).err();
     let is = |code: u32| matches!(error, Some(SourceError::Failed(Some(status), _)) if status == i64::from(code));
     let finding = match &error {
+        Some(SourceError::NotInstalled) if WDDM => Some(Finding::warning(
+            Code::RuntimeMissing,
+            "nvcuda.dll is not in the system's folder, so no CUDA program can run",
+            REINSTALL,
+        )),
+        Some(SourceError::Failed(_, cause) | SourceError::Broken(cause)) if WDDM => Some(
+            Finding::error(Code::RuntimeBroken, format!("CUDA does not start: {cause}"), REINSTALL),
+        ),
         _ if is(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH) => Some(mismatch(root)),
         _ if is(CUDA_ERROR_SYSTEM_NOT_READY) => Some(Finding::error(
             Code::FabricManager,

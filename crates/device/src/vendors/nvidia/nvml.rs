@@ -7,6 +7,7 @@ use accelkit_model::{
     Cause, Code, Event, EventKind, Found, PciAddress, Problem, Reading, Readings, State, Throttle,
     Vendor, offered, processes, reading, throttles,
 };
+use accelkit_os::system_log;
 
 use super::health::Health;
 use super::{models, nvlink};
@@ -198,7 +199,11 @@ impl NvmlCard {
             Cause::Timeout => (State::Unresponsive, cause),
             _ => (State::Lost, Cause::Lost),
         };
-        let remedy = "See `dmesg` for an Xid. Check its power cables, then reset it or reboot.";
+        let remedy = concat!(
+            "See ",
+            system_log!(),
+            " for an Xid. Check its power cables, then reset it or reboot."
+        );
         let problem = (state == State::Lost).then(|| Problem::new(Code::DeviceLost, &why, remedy));
         self.device = Err((cause, why));
         Found { pci: self.pci, state, problem, ..Found::default() }

@@ -1,6 +1,7 @@
 //! PyTorch's CUDA builds. One must suit both the driver and every GPU.
 
 use accelkit_model::{Code, Device, Problem};
+use accelkit_os::display::WDDM;
 
 use crate::wheels::{Wheels, architectures};
 
@@ -11,6 +12,8 @@ struct Build {
     capabilities: &'static [u32],
 }
 
+const FOR_CUDA_12: [u32; 3] = if WDDM { [528, 33, 0] } else { [525, 60, 13] };
+const FOR_CUDA_11: [u32; 3] = if WDDM { [452, 39, 0] } else { [450, 80, 2] };
 const CUDA_13: &[u32] = &[75, 80, 90, 100, 120];
 
 /// In order of preference.
@@ -18,9 +21,9 @@ const BUILDS: [Build; 5] = [
     // It also runs on driver 580, but code that it compiles at run time needs the driver of its CUDA.
     Build { name: "cu132", oldest_driver: [595, 0, 0], capabilities: CUDA_13 },
     Build { name: "cu130", oldest_driver: [580, 0, 0], capabilities: CUDA_13 },
-    Build { name: "cu126", oldest_driver: [525, 60, 13], capabilities: &[50, 60, 70, 80, 90] },
-    Build { name: "cu128", oldest_driver: [525, 60, 13], capabilities: CUDA_13 },
-    Build { name: "cu118", oldest_driver: [450, 80, 2], capabilities: &[37, 50, 60, 70, 80, 90] },
+    Build { name: "cu126", oldest_driver: FOR_CUDA_12, capabilities: &[50, 60, 70, 80, 90] },
+    Build { name: "cu128", oldest_driver: FOR_CUDA_12, capabilities: CUDA_13 },
+    Build { name: "cu118", oldest_driver: FOR_CUDA_11, capabilities: &[37, 50, 60, 70, 80, 90] },
 ];
 /// These indexes have only older releases of PyTorch.
 const RETIRED: [&str; 2] = ["cu128", "cu118"];

@@ -13,8 +13,8 @@ use std::sync::{Arc, mpsc};
 
 use rustix::process::{Resource, getrlimit};
 
-use super::fork::{ForkMutex, Global};
 use super::mapping::name_of;
+use crate::memory::{ForkMutex, Global};
 
 /// A limit below this leaves a shelf no room beside its own few descriptors.
 const SPARE: u64 = 8;
@@ -23,14 +23,37 @@ static KEPT_HERE: AtomicU64 = AtomicU64::new(0);
 /// Where another process of the same user can open a memfd, for as long as it is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Whereabouts {
-    pub process: u32,
-    pub thread: u32,
-    pub number: RawFd,
-    pub id: u64,
+    process: u32,
+    thread: u32,
+    number: RawFd,
+    pub(crate) id: u64,
+}
+
+impl From<Whereabouts> for (u32, u32, i32, u64) {
+    fn from(Whereabouts { process, thread, number, id }: Whereabouts) -> Self {
+        (process, thread, number, id)
+    }
+}
+
+impl From<(u32, u32, i32, u64)> for Whereabouts {
+    fn from((process, thread, number, id): (u32, u32, i32, u64)) -> Self {
+        Self { process, thread, number, id }
+    }
 }
 
 impl Whereabouts {
-    pub fn open(self) -> io::Result<OwnedFd> {
+    /// The file itself tells its size and its seals.
+    pub(crate) fn of(file: &Kept, _: usize, _: bool) -> Self {
+        file.whereabouts()
+    }
+
+    pub(crate) fn open_with_size(self) -> io::Result<(OwnedFd, usize)> {
+        let file = self.open()?;
+        let bytes = rustix::fs::fstat(&file)?.st_size as usize;
+        Ok((file, bytes))
+    }
+
+    fn open(self) -> io::Result<OwnedFd> {
         let Self { process, thread, number, id } = self;
         // The number may have passed to another file, which must not even be opened.
         let confirm = |path: &str| {
@@ -86,7 +109,7 @@ impl Kept {
         Some(Self::Shelved(shelf, answered.recv().ok()?))
     }
 
-    pub fn whereabouts(&self) -> Whereabouts {
+    fn whereabouts(&self) -> Whereabouts {
         match self {
             Self::Shelved(_, at) => *at,
             Self::Here(file, id) => {

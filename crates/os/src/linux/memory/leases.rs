@@ -10,7 +10,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::retry_on_intr;
 
-use super::Shared;
+use crate::memory::Shared;
 
 #[derive(Debug)]
 pub struct Leases(OwnedFd);

@@ -37,7 +37,7 @@ pub fn create(bytes: usize) -> io::Result<(OwnedFd, u64)> {
 }
 
 /// The same with its mapping, which is the only way in which anybody can ever change it.
-pub(super) fn create_read_only(bytes: usize) -> io::Result<(OwnedFd, u64, Mapping)> {
+pub(crate) fn create_read_only(bytes: usize) -> io::Result<(OwnedFd, u64, Mapping)> {
     let (file, id) = create_unsealed(bytes)?;
     let mapping = Mapping::of(&file, bytes)?;
     fcntl_add_seals(&file, SealFlags::FUTURE_WRITE | SealFlags::SEAL)?;
@@ -158,5 +158,21 @@ impl Mapping {
             self.0.unchecked_advise_range(UncheckedAdvice::Remove, offset, self.bytes() - offset)
         };
         discarded.logged();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn file_that_is_too_short_or_could_shrink_is_refused() {
+        let (short, _) = create(100).unwrap();
+        let loose = rustix::fs::memfd_create("loose", rustix::fs::MemfdFlags::CLOEXEC).unwrap();
+        rustix::fs::ftruncate(&loose, 1 << 20).unwrap();
+        for file in [short, loose] {
+            let refusal = Mapping::of(file, 1 << 20).unwrap_err();
+            assert_eq!(refusal.kind(), io::ErrorKind::InvalidData);
+        }
     }
 }

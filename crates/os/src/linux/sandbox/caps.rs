@@ -15,18 +15,12 @@ use rustix::io::retry_on_intr;
 
 use crate::linux::Private;
 use crate::linux::process_tree::resident_bytes;
+use crate::sandbox_policy::Caps;
 use crate::sysroot::Sysroot;
 
 const MEMORY_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a fork that would be refused waits for earlier ones to show their outcome.
 const SETTLING: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
-pub struct Caps {
-    pub memory: Option<u64>,
-    /// The first one counts.
-    pub max_processes: Option<usize>,
-}
 
 impl Caps {
     pub(super) fn is_any(&self) -> bool {

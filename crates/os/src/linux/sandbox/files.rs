@@ -10,8 +10,8 @@ use landlock::{
 use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 use rustix::io::Errno;
 
-use super::policy::{Access, Policy};
 use crate::linux::kernel_release;
+use crate::sandbox_policy::{Access, Policy};
 
 /// Before this version, any file could be truncated.
 pub(super) const OLDEST: i32 = 3;

@@ -12,8 +12,8 @@ use seccompiler::{
 };
 
 use super::files::{GUARDS_UNIX_SOCKETS, SCOPES_SIGNALS};
-use super::policy::Policy;
 use super::syscalls::{ALLOWED, REFUSED, legacy};
+use crate::sandbox_policy::Policy;
 
 /// Stand for the child's number and its group's, which are put in once they are known.
 const OWN_PID: i32 = 0x7ACC_E1D0;

@@ -6,7 +6,6 @@
 mod caps;
 mod files;
 mod filter;
-mod policy;
 mod syscalls;
 
 use std::io::{self, IoSlice};
@@ -17,13 +16,13 @@ use std::process::Command;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 
-pub use self::caps::Caps;
 use self::files::Ruleset;
 use self::filter::Filters;
-pub use self::policy::{Access, Policy};
 use super::lifeline::arm;
 use super::packet::{self, Arrival};
-use super::{Exit, Private, Resident};
+use super::{Private, Resident};
+use crate::Exit;
+pub use crate::sandbox_policy::{Access, Caps, Policy};
 
 /// What this kernel lacks for a sandbox, if anything.
 pub fn missing() -> Option<String> {

@@ -6,6 +6,7 @@ use accelkit_model::{
     Action, Better, Code, DeviceId, Fault, FaultKind, LinkCounters, LinkPath, Links, Measurement,
     Owner, PathState, Problem, Skipped, Traffic, Unapplied, Vendor, counted, id_ranges,
 };
+use accelkit_os::system_log;
 use accelkit_report::{median, three_digits};
 
 use super::blame::{Culprit, explain};
@@ -110,7 +111,9 @@ fn problem(code: Code, culprit: Culprit, message: String) -> Problem {
             "Turn off ACS, or boot with iommu=pt. On NVSwitches, see the fabric manager's log."
         }
         Culprit::HostLink(_) => "Reseat the card, and check its riser.",
-        Culprit::Device(_) => "See `dmesg`. Reseat the card, and replace it if this comes back.",
+        Culprit::Device(_) => {
+            concat!("See ", system_log!(), ". Reseat the card, and replace it if this comes back.")
+        }
         Culprit::Link(..) => {
             "Reseat both cards and any bridge between them. Over PCIe, rule out ACS and the IOMMU."
         }

@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Deref;
-use std::os::fd::OwnedFd;
 use std::sync::{Arc, Weak};
 
-use super::fd_store::Kept;
 use super::fork::{ForkMutex, Global};
-use super::mapping::{create, create_read_only};
-use super::{Descriptor, Mapping, Whereabouts};
+use crate::system::descriptor::OwnedFd;
+use crate::system::memory::{Descriptor, Kept, Mapping, Whereabouts, create, create_read_only};
 
 /// A process maps it once, however often it arrives.
 #[derive(Debug)]
@@ -69,8 +67,7 @@ impl Shared {
         if let Some(known) = Self::known(at.id) {
             return Ok(known);
         }
-        let file = at.open()?;
-        let bytes = rustix::fs::fstat(&file)?.st_size as usize;
+        let (file, bytes) = at.open_with_size()?;
         Self::receive(file, at.id, bytes)
     }
 
@@ -98,7 +95,7 @@ impl Shared {
     }
 
     pub fn whereabouts(&self) -> Whereabouts {
-        self.file.whereabouts()
+        Whereabouts::of(&self.file, self.bytes(), self.is_sealed)
     }
 }
 
@@ -124,17 +121,6 @@ impl Drop for Shared {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn file_that_is_too_short_or_could_shrink_is_refused() {
-        let (short, id) = create(100).unwrap();
-        let loose = rustix::fs::memfd_create("loose", rustix::fs::MemfdFlags::CLOEXEC).unwrap();
-        rustix::fs::ftruncate(&loose, 1 << 20).unwrap();
-        for file in [short, loose] {
-            let refusal = Shared::receive(file, id, 1 << 20).unwrap_err();
-            assert_eq!(refusal.kind(), io::ErrorKind::InvalidData);
-        }
-    }
 
     #[test]
     fn addresses_are_recognised_only_while_the_memory_lives() {

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::caps::Caps;
-
 /// What a child may do with a file, or with all that lies in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,4 +26,11 @@ pub struct Policy {
     pub names_threads: bool,
     #[serde(flatten)]
     pub caps: Caps,
+}
+
+#[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
+pub struct Caps {
+    pub memory: Option<u64>,
+    /// The first one counts.
+    pub max_processes: Option<usize>,
 }

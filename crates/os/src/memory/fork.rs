@@ -4,6 +4,8 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
+use crate::system::at_fork;
+
 #[derive(Debug)]
 pub struct ForkMutex<T> {
     state: Mutex<T>,
@@ -26,13 +28,7 @@ pub trait Global: Sized + 'static {
 
     fn lock() -> MutexGuard<'static, Self> {
         let mutex = Self::mutex();
-        mutex.registered.call_once(|| {
-            // SAFETY: the handlers are safe functions, and this library is never unloaded.
-            let status = unsafe {
-                libc::pthread_atfork(Some(before::<Self>), Some(in_parent), Some(in_child::<Self>))
-            };
-            assert_eq!(status, 0, "there is no memory for a fork handler");
-        });
+        mutex.registered.call_once(|| at_fork(before::<Self>, in_parent, in_child::<Self>));
         mutex.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
