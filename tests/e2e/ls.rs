@@ -41,7 +41,7 @@ fn each_vendors_card_has_every_reading_in_common_units() {
         json!({
             "ecc_corrected_errors": 7, "ecc_uncorrected_errors": 0, "remapped_rows": 3, "remap_pending": true,
             "remap_failed": false, "pcie_generation": 5, "pcie_width": 16, "nvlinks_up": 18, "nvlinks_total": 18,
-            "fabric": "ready", "events": [], "processes": [{"pid": 4242, "memory_bytes": 536_870_912, "name": "python"}],
+            "fabric": "ready", "events": [], "processes": [{"pid": 4242, "memory_bytes": 536_870_912, "name": "python", "unavailable": {}}],
             "memory_temperature_celsius": null, "unavailable.memory_temperature_celsius": "unsupported",
         }),
     );
@@ -52,7 +52,7 @@ fn each_vendors_card_has_every_reading_in_common_units() {
             "serial": "692251001124", "memory_total_bytes": 192 * GIB, "memory_used_bytes": 2 * GIB, "utilization_percent": 17,
             "temperature_celsius": 47, "memory_temperature_celsius": 39, "power_watts": 141, "power_limit_watts": 750,
             "clock_mhz": 2100, "pcie_generation": 5, "pcie_replays": 2, "ecc_corrected_errors": 3,
-            "throttle_reasons": ["power-cap"], "processes": [{"pid": 99, "memory_bytes": 4096, "name": null}],
+            "throttle_reasons": ["power-cap"], "processes": [{"pid": 99, "memory_bytes": 4096, "name": null, "unavailable": {}}],
         }),
     );
     assert_eq!(gpus[3]["processes"], json!([]));
@@ -249,7 +249,7 @@ fn client_with_several_descriptors_counts_once_on_each_card() {
     let gpus = host.gpus("");
     assert_has(
         &gpus[0],
-        json!({"memory_used_bytes": 7 << 20, "processes": [{"pid": 20, "memory_bytes": 7 << 20, "name": null}]}),
+        json!({"memory_used_bytes": 7 << 20, "processes": [{"pid": 20, "memory_bytes": 7 << 20, "name": null, "unavailable": {}}]}),
     );
     assert_eq!(gpus[1]["memory_used_bytes"], 5 << 20);
 }

@@ -51,7 +51,7 @@ def test_node_joins_a_running_job_with_another_number_of_ranks(shell, tmp_path):
     done = shell("""
         node() {
             accelkit run --nnodes 1:2 --rdzv-endpoint localhost:29400 --rdzv-id job \
-                --rdzv-conf last_call_timeout=1 "$@" bash rank.sh
+                --rdzv-conf last_call_timeout=3 "$@" bash rank.sh
         }
         node -n 1 --event-log-handler console & until_ '[[ -e started ]]'
         node -n 2; wait $!

@@ -32,6 +32,8 @@ def wine(prefix, tmp_path, monkeypatch):
     folder = tmp_path / "Zoë's 结果 here"
     folder.mkdir()
     monkeypatch.chdir(folder)
+    # A burn that one test kills must not show in the journal of another.
+    monkeypatch.setitem(prefix.variables, "XDG_STATE_HOME", windows_path(tmp_path))
     return prefix
 
 

@@ -122,3 +122,8 @@ def test_profile_says_that_it_cannot_record(wine):
 
 def test_powershell_has_completions(wine):
     assert "Register-ArgumentCompleter" in wine.run("completions", "powershell")[0]
+
+
+def test_file_that_cannot_be_written_is_refused_in_one_sentence(wine):
+    _, err = wine.run(*BURN, "-o", r"Q:\a\b.json", status=2)
+    assert "cannot be written: file not found. Name" in " ".join(err.split())

@@ -268,7 +268,7 @@ pub struct Process {
     /// Null unless the pid is known to mean the same process here.
     pub name: Option<String>,
     /// Why `memory_bytes` is null, if it is. Windows hides it on a card that it draws with.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default)]
     pub unavailable: BTreeMap<String, Cause>,
 }
 

@@ -58,7 +58,9 @@ pub fn counted<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str
 /// As the system words it, such as `no such file or directory`.
 pub fn io_cause(error: &std::io::Error) -> String {
     let text = error.to_string();
-    text.split_once(" (os error").map_or_else(|| text.clone(), |(words, _)| words.to_lowercase())
+    // Windows' messages are sentences.
+    let words = text.split_once(" (os error").map(|(words, _)| words.trim_end_matches('.'));
+    words.map_or_else(|| text.clone(), str::to_lowercase)
 }
 
 /// For a message.

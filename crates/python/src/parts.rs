@@ -1,5 +1,6 @@
 //! What travels beside a message: shared memory, copies, and endpoints.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -161,9 +162,11 @@ impl Part {
 
     /// What a pipe holds, which is empty at its end. Raises `BlockingIOError` if it holds nothing.
     fn read<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        let mut data = vec![0; PIPE_BYTES];
-        let length = descriptor::read_waiting(&self.endpoint()?.0, &mut data)?;
-        Ok(PyBytes::new(py, &data[..length]))
+        thread_local!(static DATA: RefCell<Vec<u8>> = vec![0; PIPE_BYTES].into());
+        DATA.with_borrow_mut(|data| {
+            let length = descriptor::read_waiting(&self.endpoint()?.0, data)?;
+            Ok(PyBytes::new(py, &data[..length]))
+        })
     }
 
     /// Whether nobody holds an endpoint's other end any more, or that comes to be within this time.
