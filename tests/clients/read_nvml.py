@@ -30,7 +30,7 @@ read = {
     "remap_pending": bool(pending),
     "remap_failed": bool(failed),
     "processes": [
-        {"pid": process.pid, "memory_bytes": process.usedGpuMemory, "name": None}
+        {"pid": process.pid, "memory_bytes": process.usedGpuMemory, "name": None, "unavailable": {}}
         for process in nv.nvmlDeviceGetComputeRunningProcesses(gpu)
     ],
 }
