@@ -3,15 +3,16 @@
 //! The latter is a memfd on Linux and a section on Windows. Neither is a file on a disk, and the system
 //! frees it when the last process lets go, however that process ends.
 
+mod descriptor;
 mod fork;
 mod shared;
 
+pub use descriptor::Descriptor;
 pub use fork::{ForkMutex, Global};
 pub use shared::Shared;
 
 pub use crate::system::memory::{
-    Descriptor, HUGE_PAGE, Kept, Leases, Mapping, Pages, Whereabouts, check_untrusted, create,
-    page_size,
+    HUGE_PAGE, Kept, Leases, Mapping, Pages, Whereabouts, check_untrusted, create, page_size,
 };
 
 /// What [`Whereabouts`] converts to and from. The numbers mean something only on their own system.

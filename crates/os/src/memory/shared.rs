@@ -5,9 +5,10 @@ use std::io;
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
+use super::Descriptor;
 use super::fork::{ForkMutex, Global};
 use crate::system::descriptor::OwnedFd;
-use crate::system::memory::{Descriptor, Kept, Mapping, Whereabouts, create, create_read_only};
+use crate::system::memory::{Kept, Mapping, Whereabouts, create, create_read_only};
 
 /// A process maps it once, however often it arrives.
 #[derive(Debug)]

@@ -14,7 +14,7 @@ use std::sync::{Arc, mpsc};
 use rustix::process::{Resource, getrlimit};
 
 use super::mapping::name_of;
-use crate::memory::{ForkMutex, Global};
+use crate::memory::{Descriptor, ForkMutex, Global};
 
 /// A limit below this leaves a shelf no room beside its own few descriptors.
 const SPARE: u64 = 8;
@@ -73,22 +73,6 @@ impl Whereabouts {
 pub enum Kept {
     Here(OwnedFd, u64),
     Shelved(Arc<Shelf>, Whereabouts),
-}
-
-/// A descriptor to send.
-#[derive(Debug)]
-pub enum Descriptor<'a> {
-    Borrowed(BorrowedFd<'a>),
-    Owned(OwnedFd),
-}
-
-impl AsFd for Descriptor<'_> {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        match self {
-            Self::Borrowed(it) => *it,
-            Self::Owned(it) => it.as_fd(),
-        }
-    }
 }
 
 impl Kept {

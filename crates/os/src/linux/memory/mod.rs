@@ -6,7 +6,7 @@ mod mapping;
 mod pages;
 mod untrusted;
 
-pub use fd_store::{Descriptor, Kept, Whereabouts};
+pub use fd_store::{Kept, Whereabouts};
 pub use leases::Leases;
 pub(crate) use mapping::create_read_only;
 pub use mapping::{Mapping, create};

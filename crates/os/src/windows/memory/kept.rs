@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use windows_sys::Win32::System::Memory::{FILE_MAP_READ, FILE_MAP_WRITE, OpenFileMappingW};
 
 use super::mapping::name_of;
+use crate::memory::Descriptor;
 use crate::windows::handles::owned;
 use crate::windows::object::{AsFd, BorrowedFd, Object, OwnedFd};
 
@@ -45,22 +46,6 @@ impl Whereabouts {
 /// With its id. A process may have 16 million handles.
 #[derive(Debug)]
 pub struct Kept(OwnedFd, u64);
-
-/// A descriptor to send.
-#[derive(Debug)]
-pub enum Descriptor<'a> {
-    Borrowed(BorrowedFd<'a>),
-    Owned(OwnedFd),
-}
-
-impl AsFd for Descriptor<'_> {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        match self {
-            Self::Borrowed(it) => *it,
-            Self::Owned(it) => it.as_fd(),
-        }
-    }
-}
 
 impl Kept {
     pub fn new(file: OwnedFd, id: u64) -> Self {

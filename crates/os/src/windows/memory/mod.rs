@@ -6,7 +6,7 @@ mod pages;
 
 use std::io;
 
-pub use kept::{Descriptor, Kept, Whereabouts};
+pub use kept::{Kept, Whereabouts};
 pub(crate) use mapping::create_read_only;
 pub use mapping::{Mapping, create, page_size};
 pub use pages::{HUGE_PAGE, Pages};
