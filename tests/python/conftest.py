@@ -17,8 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("ACCELKIT_TEST_CACHE") or Path.home() / ".cache/accelkit")
 GIB = 2**30
 IS_WINDOWS = sys.platform == "win32"
-FORKED = [] if IS_WINDOWS else [["--forked"]]
-MODES = [[], ["-n2"], *FORKED, *(["-n2", *it] for it in FORKED)]
+MODES = [[], ["-n2"]] + ([] if IS_WINDOWS else [["--forked"], ["-n2", "--forked"]])
 # On Windows it ends the process, with this as its status.
 KILL = 9
 MASKS = ("VISIBLE_DEVICES", "ZE_", "SLURM", "NUM_THREADS", "ACCELKIT_DEVICE", "PYTEST_", "MASTER_")

@@ -10,7 +10,7 @@ import accelkit as ak
 import ml_dtypes
 import numpy as np
 import pytest
-from conftest import eventually, need, python
+from conftest import IS_WINDOWS, eventually, need, python
 
 RECORD = np.dtype([("a", ">i2"), ("b", "f8", (2,)), ("c", [("d", "S3")])], align=True)
 DTYPES = ["?", "i1", ">u2", "f2", "f4", "i8", "c16", "M8[ms]", "U3", RECORD]
@@ -254,9 +254,8 @@ def test_ten_thousand_arrays_need_few_descriptors():
 
 
 def test_too_large_an_array_is_refused_with_the_reason():
-    with pytest.raises(
-        ak.TransferError, match=r"more memory than this machine has|Windows refused"
-    ):
+    reason = "Windows refused" if IS_WINDOWS else "more memory than this machine has"
+    with pytest.raises(ak.TransferError, match=reason):
         ak.share(np.broadcast_to(np.zeros(1), (2**45,)))
 
 

@@ -42,7 +42,7 @@ def test_nvidia_card_is_listed_and_pinned(wine, h100):
 
 
 def test_memory_that_windows_hides_is_null_with_its_cause(wine, h100):
-    # A service of Wine's has this id.
+    # Wine's own services have ids in this range.
     (h100 / "processes").write_text("".join(f"{pid} {2**64 - 1}\n" for pid in range(32, 260, 4)))
     processes = by_id(wine)["nvidia:0"]["processes"]
     assert {it["memory_bytes"] for it in processes} == {None}
@@ -243,7 +243,7 @@ def test_any_card_is_burned_through_opencl_within_its_budget(wine, pc):
     assert list(by_id(wine, **variables)) == ["opencl:0", "cpu"]
     memory, gemm = wine.document("burn", *SMALL, "--tests", "memory,gemm", **variables)["results"]
     assert (gemm["device"]["id"], gemm["verdict"]) == ("opencl:0", "pass")
-    assert 0 < memory["memory_covered_bytes"] <= 16 << 20
+    assert 2 << 20 <= memory["memory_covered_bytes"] <= 16 << 20
 
 
 def test_intel_card_is_listed_by_level_zero_and_burned_through_opencl(wine, pc):
