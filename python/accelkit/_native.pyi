@@ -171,7 +171,7 @@ class Process:
 class SandboxedProcess:
     def __new__(
         cls,
-        invocation: tuple[list[str], dict[str, str], str],
+        launch: tuple[list[str], dict[str, str], str],
         processors: list[int],
         streams: tuple[Part, Part, Part],
         pages: tuple[Heartbeat, Heartbeat],

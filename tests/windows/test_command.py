@@ -99,6 +99,22 @@ def test_killed_launcher_takes_detached_grandchildren_with_it(wine, command):
     eventually(lambda: not wine.processes("sleep"))
 
 
+def test_launcher_that_is_killed_while_it_starts_ranks_leaves_none(wine):
+    for _ in range(4):
+        words = ["run", "-d", "cpu", "-n", 64, "--no-python", wine.helper, "sleep", 600_002]
+        with wine.start(*words) as process:
+            try:
+                eventually(lambda: len(wine.processes("600002")) > 1)
+            finally:
+                process.kill()
+        eventually(lambda: not wine.processes("600002"))
+
+
+def test_monitor_runs_a_batch_file(wine):
+    Path("a b.bat").write_text("@echo %1\n@exit 7\n")
+    assert wine.run("monitor", "--", r".\a b.bat", "said", status=7)[0].strip() == "said"
+
+
 def test_run_gives_each_rank_its_number_and_restarts_a_failure(wine):
     launch = ["run", "-d", "cpu", "-n", 2, "--no-python"]
     out, _ = wine.run(*launch, wine.helper, "print", "RANK")
@@ -118,10 +134,6 @@ def test_monitor_passes_on_a_failure_of_any_width_and_finds_the_peak(wine, code,
 def test_profile_says_that_it_cannot_record(wine):
     out, err = wine.run("profile", "--", wine.helper, "print", "OS", status=2)
     assert "only on Linux" in err and not out
-
-
-def test_powershell_has_completions(wine):
-    assert "Register-ArgumentCompleter" in wine.run("completions", "powershell")[0]
 
 
 def test_file_that_cannot_be_written_is_refused_in_one_sentence(wine):

@@ -35,7 +35,9 @@ def scripts(prefix, tmp_path_factory):
 def test_packages_own_tests_pass(wine, scripts, name):
     file = windows_path(HERE.parent / f"python/test_{name}.py")
     words = ["-m", "pytest", "-q", "-m", "not heavy", "-p", "no:cacheprovider", file]
-    wine.run(*words, program=scripts / "python.exe", timeout=900, PYTHONIOENCODING="utf-8")
+    # A test that hangs there must show its stacks before this one is taken to hang.
+    words += ["-o", "faulthandler_timeout=200"]
+    wine.run(*words, program=scripts / "python.exe", timeout=500, PYTHONIOENCODING="utf-8")
 
 
 def test_gpu_is_burned_pinned_and_given_tensors_through_the_host(wine, pc, scripts):
@@ -78,3 +80,52 @@ def test_ctrl_c_ends_the_packages_command_with_its_result_saved(wine, scripts):
             process.kill()
     assert process.returncode == 130 and "Ctrl-C" in out and "Traceback" not in err
     assert json.loads(Path("run.json").read_text())["verdict"] == "inconclusive"
+
+
+def test_process_that_ends_while_it_starts_children_leaves_none(wine, scripts):
+    code = """if True:
+        import accelkit as ak, os, sys, threading, time
+        def forever():
+            while True:
+                ak.device_count()
+        for _ in range(16):
+            threading.Thread(target=forever).start()
+        time.sleep(float(sys.argv[1]))
+        os._exit(0)
+    """
+    for seconds in (0.05, 0.1, 0.15, 0.2, 0.3, 0.4):
+        wine.run("-c", code, seconds, program=scripts / "python.exe", timeout=60)
+    eventually(lambda: not wine.processes("probe"))
+
+
+def test_workers_hold_no_pipe_that_subprocess_made_for_another_child(wine, scripts):
+    code = """if True:
+        import accelkit as ak, os
+        reader, writer = os.pipe()
+        os.set_inheritable(writer, True)
+        with ak.spawn("cpu"):
+            os.close(writer)
+            print(os.read(reader, 1))
+    """
+    assert wine.run("-c", code, program=scripts / "python.exe", timeout=60)[0].strip() == "b''"
+
+
+def test_profile_says_that_it_cannot_record(wine, scripts):
+    code = "import accelkit\nwith accelkit.profile(): print('ran')"
+    out, said = wine.run("-c", code, program=scripts / "python.exe", status=1)
+    assert "only on Linux" in said.splitlines()[-1] and not out
+
+
+def test_max_memory_warns_where_windows_hides_the_memory(wine, pc, scripts):
+    pc.h100()
+    Path("test_it.py").write_text(
+        """import os, pathlib, time, pytest
+@pytest.mark.accelkit(max_memory="1M")
+def test_it():
+    path = pathlib.Path(os.environ["SIM_MACHINE"], "nvidia/0/processes")
+    path.write_text(f"{os.getpid()} {2**64 - 1}\\n")
+    time.sleep(1)
+"""
+    )
+    words = ["-m", "pytest", "--accelkit", "-p", "no:cacheprovider"]
+    assert "max_memory was not checked" in wine.run(*words, program=scripts / "python.exe")[0]

@@ -54,6 +54,8 @@ class Wine:
         with self.start(*words, **variables) as process:
             try:
                 out, err = process.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired as late:
+                raise AssertionError(f"{late}\n{late.stdout}\n{late.stderr}") from None
             finally:
                 process.kill()
         assert status in (None, process.returncode), out + err

@@ -11,6 +11,7 @@ mod arrival;
 mod child;
 mod endings;
 mod identity;
+mod invocation;
 mod launcher;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -30,6 +31,7 @@ mod yielding;
 pub use child::{Child, Event, Silence, wait};
 pub use endings::{Exit, Farewell, StopSignal};
 pub use identity::{host_name, job_id, personal_names, this_host};
+pub use invocation::Invocation;
 pub use launcher::Launcher;
 #[cfg(target_os = "linux")]
 use linux as system;

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 
 use accelkit_calls::{self as calls, Endpoint};
@@ -40,9 +39,9 @@ impl Part {
         Ok(endpoint)
     }
 
-    /// As one of a child's standard streams.
-    pub fn stdio(&self) -> PyResult<Stdio> {
-        Ok(descriptor::stdio(&self.endpoint()?.0)?)
+    /// For one of a child's standard streams.
+    pub fn descriptor(&self) -> PyResult<&OwnedFd> {
+        Ok(&self.endpoint()?.0)
     }
 
     pub fn memory(&self) -> PyResult<&Arc<Shared>> {

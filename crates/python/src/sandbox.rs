@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
+use accelkit_os::Invocation;
 use accelkit_os::sandbox::{self, Policy, Sandboxed};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -14,7 +14,7 @@ use crate::parts::Part;
 use crate::workers::Heartbeat;
 
 /// The program with its arguments, its variables, and its working folder.
-type Invocation = (Vec<OsString>, HashMap<OsString, OsString>, PathBuf);
+type Launch = (Vec<OsString>, HashMap<OsString, OsString>, PathBuf);
 
 /// What this kernel lacks, if anything.
 #[pyfunction]
@@ -34,7 +34,7 @@ impl SandboxedProcess {
     #[new]
     fn new(
         py: Python<'_>,
-        invocation: Invocation,
+        launch: Launch,
         processors: Vec<usize>,
         streams: [Bound<'_, Part>; 3],
         pages: [Bound<'_, Heartbeat>; 2],
@@ -47,19 +47,25 @@ impl SandboxedProcess {
         for (path, access) in grants {
             policy.grants.push((path, serde_json::from_value(access.into()).map_err(invalid)?));
         }
-        let (words, environment, folder) = invocation;
+        let (words, variables, folder) = launch;
         let (program, arguments) =
             words.split_first().ok_or(PyValueError::new_err("no program"))?;
-        let stream = |at: usize| streams[at].get().stdio();
-        let mut command = Command::new(program);
-        command.args(arguments).env_clear().envs(environment).current_dir(folder);
-        command.stdin(stream(0)?).stdout(stream(1)?).stderr(stream(2)?);
+        let [input, output, error] = streams.each_ref().map(|it| it.get().descriptor());
+        let invocation = Invocation {
+            program: program.clone(),
+            arguments: arguments.to_vec(),
+            variables,
+            folder: Some(folder),
+            input: Some(input?),
+            output: Some([output?, error?]),
+        };
         let (pages, exceeded) = (pages.map(|it| it.get().0.clone()), Arc::new(OnceLock::new()));
         let noted = Arc::clone(&exceeded);
         let note = move |held| _ = noted.set(held);
         // The parent acts on the first page, so that one comes last.
         let ended = move |exit| pages.iter().rev().for_each(|page| page.note_death(exit));
-        let process = py.detach(|| Sandboxed::start(command, &processors, &policy, note, ended))?;
+        let process =
+            py.detach(|| Sandboxed::start(&invocation, &processors, &policy, note, ended))?;
         Ok(Self { process, exceeded })
     }
 

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::SeqCst;
 
 use accelkit_calls as calls;
 use accelkit_device::{Inventory, Scope, device_files, torch_wheels};
-use accelkit_os::Resident;
+use accelkit_os::{Invocation, Resident};
 use accelkit_worker::{Cluster, Visibility, choose, place, transfer_names};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -144,14 +143,14 @@ impl Process {
         heartbeat: &Heartbeat,
         output: Option<(Bound<'_, Part>, Bound<'_, Part>)>,
     ) -> PyResult<Self> {
-        let (mut command, heartbeat) = (Command::new(program), heartbeat.0.clone());
-        command.args(arguments).env_clear().envs(environment);
-        command.stdin(endpoint.map_or(Ok(Stdio::null()), Part::stdio)?);
-        if let Some((out, err)) = &output {
-            command.stdout(out.get().stdio()?).stderr(err.get().stdio()?);
-        }
-        let ended = move |exit| heartbeat.note_death(exit);
-        Ok(Self(Resident::start(command, &processors, output.is_none(), ended)?))
+        let output = match &output {
+            Some((out, err)) => Some([out.get().descriptor()?, err.get().descriptor()?]),
+            None => None,
+        };
+        let (input, heartbeat) = (endpoint.map(Part::descriptor).transpose()?, heartbeat.0.clone());
+        let invocation =
+            Invocation { program, arguments, variables: environment, folder: None, input, output };
+        Ok(Self(Resident::start(&invocation, &processors, move |exit| heartbeat.note_death(exit))?))
     }
 
     #[getter]

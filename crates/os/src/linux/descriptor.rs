@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io;
+use std::mem::ManuallyDrop;
 pub use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::fd::{AsRawFd, RawFd};
-use std::process::Stdio;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::unix::fs::FileExt;
 
 use rustix::pipe::{PipeFlags, pipe_with};
 
@@ -37,24 +38,20 @@ pub fn read_waiting(pipe: impl AsFd, into: &mut [u8]) -> io::Result<usize> {
     Ok(rustix::io::retry_on_intr(|| rustix::io::read(&pipe, &mut *into))?)
 }
 
-/// As one of a child's standard streams. It gets a socket back from [`standard_input`].
-pub fn stdio(descriptor: &OwnedFd) -> io::Result<Stdio> {
-    descriptor.try_clone().map(Stdio::from)
-}
-
 pub fn standard_input() -> io::Result<OwnedFd> {
     io::stdin().as_fd().try_clone_to_owned()
 }
 
 /// Reads shared memory without taking the pages that nobody has written.
 pub fn read_exact_at(memory: impl AsFd, into: &mut [u8], offset: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(&file_of(memory)?, into, offset)
+    with_file(memory, |file| file.read_exact_at(into, offset))
 }
 
 pub fn write_all_at(memory: impl AsFd, data: &[u8], offset: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::write_all_at(&file_of(memory)?, data, offset)
+    with_file(memory, |file| file.write_all_at(data, offset))
 }
 
-fn file_of(descriptor: impl AsFd) -> io::Result<File> {
-    descriptor.as_fd().try_clone_to_owned().map(File::from)
+fn with_file<T>(descriptor: impl AsFd, work: impl FnOnce(&File) -> T) -> T {
+    // SAFETY: the descriptor outlives the file, which is never closed.
+    work(&ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor.as_fd().as_raw_fd()) }))
 }

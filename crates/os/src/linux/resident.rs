@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::io::retry_on_intr;
@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::affinity;
 use super::lifeline::Lifeline;
-use crate::Exit;
+use crate::{Exit, Invocation};
 
 /// Dropping this kills the child and its descendants.
 #[derive(Debug)]
@@ -22,16 +22,24 @@ pub struct Resident {
     _lifeline: Lifeline,
 }
 
+pub(super) fn command_for(invocation: &Invocation<'_>) -> io::Result<Command> {
+    let mut command = invocation.without_streams();
+    command
+        .stdin(invocation.input.map_or(Ok(Stdio::null()), |it| it.try_clone().map(Stdio::from))?);
+    if let Some([output, error]) = invocation.output {
+        command.stdout(output.try_clone()?).stderr(error.try_clone()?);
+    }
+    Ok(command)
+}
+
 impl Resident {
     /// Starts it on whichever of `processors` it may use. `ended` is called on another thread.
-    /// It shares our console if it may write to our own streams.
     pub fn start(
-        command: Command,
+        invocation: &Invocation<'_>,
         processors: &[usize],
-        _shares_console: bool,
         ended: impl FnOnce(Exit) + Send + 'static,
     ) -> io::Result<Self> {
-        Self::start_with(command, processors, |_| (), ended)
+        Self::start_with(command_for(invocation)?, processors, |_| (), ended)
     }
 
     /// What `last` has the child do before its program comes after all of ours.

@@ -1,8 +1,7 @@
 //! Descriptors: what can be waited on, sent to another process, or given to a child.
 
 use std::io::{self, IoSlice};
-use std::os::windows::io::AsHandle;
-use std::process::Stdio;
+use std::os::windows::io::{AsHandle, OwnedHandle};
 
 use super::handles::only_on_linux;
 pub use super::object::{AsFd, BorrowedFd, OwnedFd};
@@ -48,13 +47,13 @@ pub fn read_waiting(pipe: impl AsFd, into: &mut [u8]) -> io::Result<usize> {
 
 /// As one of a child's standard streams. A socket is two handles, so the stream is a pipe with a packet
 /// in it, from which [`standard_input`] takes the socket.
-pub fn stdio(descriptor: &OwnedFd) -> io::Result<Stdio> {
+pub(super) fn as_stream(descriptor: &OwnedFd) -> io::Result<OwnedHandle> {
     if let Ok(handle) = descriptor.as_fd().plain() {
-        return handle.try_clone_to_owned().map(Stdio::from);
+        return handle.try_clone_to_owned();
     }
     let (ours, theirs) = packet::pair()?;
     packet::send(&ours, &[IoSlice::new(&[0])], &[descriptor.as_fd()])?;
-    theirs.as_fd().pipes()?.0.try_clone_to_owned().map(Stdio::from)
+    theirs.as_fd().pipes()?.0.try_clone_to_owned()
 }
 
 pub fn standard_input() -> io::Result<OwnedFd> {

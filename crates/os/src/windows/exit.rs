@@ -1,11 +1,14 @@
 //! How a child ended. A crash is an exit status, which is the exception's code.
 
 use std::fmt;
-use std::process::{Child, ExitStatus};
+use std::os::windows::io::{AsHandle, AsRawHandle};
+use std::time::Duration;
 
 use accelkit_model::Logged;
 use windows_sys::Win32::Foundation as nt;
+use windows_sys::Win32::System::Threading::GetExitCodeProcess;
 
+use super::handles::{checked, is_signalled};
 use crate::Exit;
 
 /// `STILL_ACTIVE`, which no process should end with.
@@ -23,13 +26,19 @@ const CRASHES: [(i32, &str); 8] = [
 ];
 
 impl Exit {
-    pub(super) fn of(status: ExitStatus) -> Self {
-        status.code().map_or(Self::Unknown, |code| Self::from_word(code as u32))
+    /// How it has ended, if it has or comes to within this time.
+    pub(super) fn of(process: impl AsHandle, within: Option<Duration>) -> Option<Self> {
+        is_signalled(&process, within).then(|| {
+            let mut word = UNKNOWN;
+            // SAFETY: the handle is open.
+            checked(unsafe { GetExitCodeProcess(process.as_handle().as_raw_handle(), &mut word) })
+                .logged();
+            Self::from_word(word)
+        })
     }
 
-    /// How it has ended, if it has.
-    pub(super) fn so_far(child: &mut Child) -> Option<Self> {
-        child.try_wait().logged().map_or(Some(Self::Unknown), |it| it.map(Self::of))
+    pub(super) fn so_far(process: impl AsHandle) -> Option<Self> {
+        Self::of(process, Some(Duration::ZERO))
     }
 
     /// For shared memory.

@@ -37,7 +37,7 @@ impl ForegroundChild {
 
     /// How it ended, if it has.
     pub fn farewell(&mut self) -> Option<Farewell> {
-        let exit = Exit::so_far(&mut self.child)?;
+        let exit = Exit::so_far(&self.child)?;
         self.job.release();
         let peak = memory_of(self.child.as_handle()).map_or(0, |it| it.PeakWorkingSetSize);
         Some(Farewell { status: exit.status(), largest_resident_bytes: peak as u64 })

@@ -2,10 +2,11 @@
 //! however its owner ends.
 
 use std::io;
-use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command};
 use std::ptr::{null, null_mut};
+use std::sync::{Mutex, PoisonError};
 
 use accelkit_model::Logged;
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
@@ -21,7 +22,11 @@ use windows_sys::Win32::System::Threading::{
     CREATE_SUSPENDED, OpenThread, ResumeThread, THREAD_SUSPEND_RESUME,
 };
 
-use super::handles::{checked, owned};
+use super::handles::{checked, own_process, owned};
+
+/// Held while a process is created, since a user's command takes every handle that can be inherited.
+/// It holds the job that we ourselves are in, once such a command has been started.
+pub(super) static SPAWNING: Mutex<Option<Job>> = Mutex::new(None);
 
 #[derive(Debug)]
 pub(super) struct Job(OwnedHandle);
@@ -53,18 +58,34 @@ impl Job {
         self.set_limits(0).logged();
     }
 
-    pub(super) fn add(&self, child: &Child) -> io::Result<()> {
+    fn add(&self, process: impl AsHandle) -> io::Result<()> {
+        let process = process.as_handle().as_raw_handle();
         // SAFETY: both handles are open.
-        checked(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) })
+        checked(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), process) })
     }
 
-    /// The command is in the job before its first instruction, so no child of its escapes.
+    /// Starts a user's command as a shell would, even a batch file. It is in the job before its first
+    /// instruction, so no child of its escapes. Until then it is in our own, which ends it if we die.
     pub(super) fn start(&self, command: &mut Command, flags: u32) -> io::Result<Child> {
-        let mut child = command.creation_flags(flags | CREATE_SUSPENDED).spawn()?;
-        match self.add(&child).and_then(|()| resume(child.id())) {
-            Ok(()) => Ok(child),
-            Err(error) => child.kill().and(Err(error)),
-        }
+        let mut joined = SPAWNING.lock().unwrap_or_else(PoisonError::into_inner);
+        let own = joined.take().map_or_else(Self::around_us, Ok)?;
+        let own = joined.insert(own);
+        own.set_limits(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
+        let started =
+            command.creation_flags(flags | CREATE_SUSPENDED).spawn().and_then(|mut it| match self
+                .add(&it)
+                .and_then(|()| resume(it.id()))
+            {
+                Ok(()) => Ok(it),
+                Err(error) => it.kill().and(Err(error)),
+            });
+        own.release();
+        started
+    }
+
+    fn around_us() -> io::Result<Self> {
+        let job = Self::new()?;
+        job.add(own_process()).map(|()| job)
     }
 
     pub(super) fn kill(&self) {
@@ -81,6 +102,12 @@ impl Job {
             QueryInformationJobObject(self.0.as_raw_handle(), class, counts, bytes, null_mut())
         });
         asked.logged().is_some() && counts.ActiveProcesses == 0
+    }
+}
+
+impl AsHandle for Job {
+    fn as_handle(&self) -> BorrowedHandle<'_> {
+        self.0.as_handle()
     }
 }
 

@@ -30,6 +30,7 @@ mod readiness;
 mod resident;
 pub mod sandbox;
 mod signals;
+mod spawn;
 pub(crate) mod start;
 
 pub use affinity::{allowed_among, keep_to};

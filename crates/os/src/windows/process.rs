@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
-use std::os::windows::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -12,12 +11,13 @@ use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
 use super::job::Job;
 use super::readiness::{self, Source};
+use super::spawn::{self, Spawned};
 use super::{Signals, pipe, start};
 use crate::Exit;
 
 #[derive(Debug)]
 pub(crate) struct Process {
-    process: std::process::Child,
+    process: Spawned,
     job: Job,
     orders: File,
     /// These two are kept until their end.
@@ -38,22 +38,30 @@ fn read(pipe: &mut Option<OwnedHandle>, into: &mut [u8]) -> usize {
     0
 }
 
+/// Sets each of ours that the command neither sets nor removes.
+fn inherit_variables(command: &mut Command) {
+    for (name, value) in std::env::vars_os() {
+        if !command.get_envs().any(|(changed, _)| changed.eq_ignore_ascii_case(&name)) {
+            command.env(name, value);
+        }
+    }
+}
+
 impl Process {
-    /// The child does nothing until its first order. By then it is in its job, and if we die before
-    /// that, it finds its input closed.
     pub(crate) fn spawn(mut command: Command, send_deadline: Duration) -> io::Result<Self> {
         let ((input, orders), (messages, name)) = (pipe::to_child()?, pipe::named_from_child()?);
         let ((output, printed), job) = (pipe::from_child()?, Job::new()?);
+        command.env(start::CHANNEL, name);
+        inherit_variables(&mut command);
+        let streams = [input.as_handle(), printed.as_handle(), printed.as_handle()];
         // With a console of its own, it hears neither a Ctrl-C nor the closing of ours.
-        command.creation_flags(CREATE_NO_WINDOW).env(start::CHANNEL, name);
-        let process = command.stdin(input).stdout(printed.try_clone()?).stderr(printed).spawn()?;
-        job.add(&process)?;
+        let process = spawn::in_job(&job, &command, streams, CREATE_NO_WINDOW)?;
         let (messages, output) = (Some(messages), Some(output));
         Ok(Self { process, job, orders, messages, output, send_deadline, exit: None })
     }
 
     pub(crate) fn pid(&self) -> u32 {
-        self.process.id()
+        self.process.pid
     }
 
     pub(crate) fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -68,7 +76,7 @@ impl Process {
     pub(crate) fn exit(&mut self) -> Option<Exit> {
         if self.exit.is_none() {
             // Its descendants go with it.
-            self.exit = Exit::so_far(&mut self.process).inspect(|_| self.job.kill());
+            self.exit = Exit::so_far(&self.process.handle).inspect(|_| self.job.kill());
         }
         self.exit
     }
@@ -93,7 +101,7 @@ impl Process {
 
     fn sources(&self) -> impl Iterator<Item = Source<'_>> {
         let pipes = self.messages.iter().chain(&self.output).map(|it| Source::Pipe(it.as_handle()));
-        pipes.chain([Source::Signal(self.process.as_handle())])
+        pipes.chain([Source::Signal(self.process.handle.as_handle())])
     }
 }
 

@@ -82,7 +82,7 @@ impl RankProcesses {
     pub fn next_exits(&mut self, _: &Front, _: &Signals) -> Vec<(usize, Exit)> {
         std::thread::sleep(TICK);
         let ended = |(at, (child, running)): (usize, &mut (Child, bool))| {
-            let exit = running.then(|| Exit::so_far(child))??;
+            let exit = running.then(|| Exit::so_far(&*child))??;
             *running = false;
             Some((at, exit))
         };

@@ -1,12 +1,11 @@
 //! No child can be confined here.
 
 use std::io;
-use std::process::Command;
 
 use super::Resident;
 use super::handles::only_on_linux;
-use crate::Exit;
 pub use crate::sandbox_policy::{Access, Caps, Policy};
+use crate::{Exit, Invocation};
 
 /// What this system lacks for a sandbox.
 pub fn missing() -> Option<String> {
@@ -20,7 +19,7 @@ pub struct Sandboxed {
 
 impl Sandboxed {
     pub fn start(
-        _: Command,
+        _: &Invocation<'_>,
         _: &[usize],
         _: &Policy,
         _: impl FnOnce(u64) + Send + 'static,

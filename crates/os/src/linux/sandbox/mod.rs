@@ -20,9 +20,10 @@ use self::files::Ruleset;
 use self::filter::Filters;
 use super::lifeline::arm;
 use super::packet::{self, Arrival};
+use super::resident::command_for;
 use super::{Private, Resident};
-use crate::Exit;
 pub use crate::sandbox_policy::{Access, Caps, Policy};
+use crate::{Exit, Invocation};
 
 /// What this kernel lacks for a sandbox, if anything.
 pub fn missing() -> Option<String> {
@@ -41,14 +42,14 @@ pub struct Sandboxed {
 impl Sandboxed {
     /// As [`Resident::start`]. `exceeded` is told the bytes held, just before a kill for holding them.
     pub fn start(
-        command: Command,
+        invocation: &Invocation<'_>,
         processors: &[usize],
         policy: &Policy,
         exceeded: impl FnOnce(u64) + Send + 'static,
         ended: impl FnOnce(Exit) + Send + 'static,
     ) -> io::Result<Self> {
         let version = files::version().map_err(io::Error::other)?;
-        Self::start_with(version, command, processors, policy, exceeded, ended)
+        Self::start_with(version, command_for(invocation)?, processors, policy, exceeded, ended)
     }
 
     /// Uses no more of Landlock than this version has.
