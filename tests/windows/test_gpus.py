@@ -50,6 +50,11 @@ def test_memory_that_windows_hides_is_null_with_its_cause(wine, h100):
     assert "services.exe" in [it["name"] for it in processes]
 
 
+def test_check_does_not_load_a_card_that_the_desktop_uses(wine, h100, display):
+    (h100 / "processes").write_text(f"32 {2**64 - 1}\n")
+    assert "device-busy" in str(wine.document("check", "--level", "short", status=3))
+
+
 def test_driver_that_hangs_or_crashes_costs_only_its_readings(wine, h100):
     for fault in ("!hang", "!crash"):
         (h100 / "temperature").write_text(fault)
@@ -110,7 +115,8 @@ def test_selftest_bench_monitor_doctor_and_torch_index_know_the_card(wine, displ
     assert wine.document("burn", *SMALL, status=3)["verdict"] == "inconclusive"
 
 
-def test_long_product_runs_in_bands_that_the_watchdog_lets_pass(wine, h100, display):
+def test_long_product_runs_in_bands_even_on_a_card_that_dxgi_does_not_list(wine, pc, h100):
+    pc.cublas(None)
     (h100 / "microseconds").write_text("300000")
     (h100 / "watchdog").write_text(str(2 * 10**9))
     flags = ["-s", "2048x1024x528", "-i", 1, "-p", "fp32", "--no-autotune"]
@@ -252,3 +258,13 @@ def test_intel_card_is_listed_by_level_zero_and_burned_through_opencl(wine, pc):
     (result,) = wine.document("burn", *SMALL, "--memory", "80M", **variables)["results"]
     assert (result["device"]["id"], result["verdict"]) == ("intel:0", "pass")
     assert wine.document("torch-index")["backend"] == "xpu"
+
+
+def test_card_that_the_bus_does_not_join_to_its_adapter_keeps_its_budget(wine, pc, display):
+    pc.h100(0x22)
+    second = pc.adapter("nvidia", 0x22, "H100", memory=80 * GIB)
+    (second / "luid").write_text("5")
+    (second / "budget").write_text(str(16 << 20))
+    flags = ["--tests", "memory", "-i", 1, "-d", "nvidia:1"]
+    (result,) = wine.document("burn", *flags)["results"]
+    assert 4 << 20 <= result["memory_covered_bytes"] <= 16 << 20

@@ -3,7 +3,7 @@
 use crate::{ALIGNMENT, Gemm, Region, Size};
 
 /// Every engine's tiles divide this.
-const COARSE_ROWS: usize = 256;
+pub(super) const COARSE_ROWS: usize = 256;
 /// Every engine takes a multiple of this.
 const FINE_ROWS: usize = 16;
 const SUFFIX: (&str, &str) = (", in bands of ", " rows");

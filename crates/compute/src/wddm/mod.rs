@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use accelkit_model::{Logged, PciAddress, format_bytes};
 use accelkit_os::display::{Budget, VideoMemory};
-use bands::Bands;
+use bands::{Bands, COARSE_ROWS};
 
 use crate::{
     Backend, Buffer, Capabilities, Choice, Engine, Error, Gemm, Mismatches, Pattern, Priority,
@@ -23,6 +23,8 @@ use crate::{
 
 /// A fifth of the limit leaves room for a hot card, and for the slower algorithms that tuning tries.
 const LONGEST_LAUNCH: Duration = Duration::from_millis(400);
+/// The bands that an identical card chose may be this much longer here. Then noise does not part the two.
+const ADOPTION_MARGIN: f64 = 2.0;
 /// A launch that fails after this long has met the limit.
 const RESET_AFTER: Duration = Duration::from_millis(1800);
 /// No GPU needs 2 s for a product of this side, so it is safe to time first.
@@ -30,7 +32,8 @@ const PROBE_SIDE: usize = 1024;
 
 pub(crate) struct Wddm {
     inner: Box<dyn Backend>,
-    budget: Box<dyn Fn() -> io::Result<Budget>>,
+    budget: Box<dyn Fn() -> io::Result<Option<Budget>>>,
+    longest_launch: Duration,
     /// `None` while the prepared product is one launch.
     bands: Option<Bands>,
     pending: VecDeque<Submitted>,
@@ -45,6 +48,12 @@ fn unreadable(error: io::Error) -> Error {
     Error::Unavailable(format!("Windows' memory budget for it cannot be read: {error}"))
 }
 
+/// Engines take or refuse a side by what divides it, so the probe keeps that. Otherwise it might time
+/// matrix units for a product that only the portable kernel takes.
+fn probe_side(side: usize) -> usize {
+    side - side.saturating_sub(PROBE_SIDE).next_multiple_of(COARSE_ROWS)
+}
+
 fn as_reset<T>(launched: Instant, outcome: Result<T, Error>) -> Result<T, Error> {
     outcome.map_err(|error| match error {
         Error::Lost(cause) if launched.elapsed() >= RESET_AFTER => Error::Reset(cause),
@@ -53,25 +62,31 @@ fn as_reset<T>(launched: Instant, outcome: Result<T, Error>) -> Result<T, Error>
 }
 
 impl Wddm {
-    /// A card that is no display adapter, such as one in NVIDIA's TCC mode, has neither limit.
+    /// A card that DXGI does not list, such as one in NVIDIA's TCC mode, has no budget. It may still
+    /// have a watchdog.
     pub(crate) fn around(
         inner: Box<dyn Backend>,
         address: Option<PciAddress>,
         vendor_id: Option<u64>,
     ) -> Result<Box<dyn Backend>, Error> {
-        Ok(match VideoMemory::of(address, vendor_id.map(|id| id as u32)).map_err(unreadable)? {
-            Some(memory) => Box::new(Self::new(inner, move || memory.budget())),
-            None => inner,
-        })
+        let memory = VideoMemory::of(address, vendor_id.map(|id| id as u32)).map_err(unreadable)?;
+        Ok(Box::new(Self::new(inner, move || memory.as_ref().map(VideoMemory::budget).transpose())))
     }
 
-    fn new(inner: Box<dyn Backend>, budget: impl Fn() -> io::Result<Budget> + 'static) -> Self {
-        Self { inner, budget: Box::new(budget), bands: None, pending: VecDeque::new() }
+    fn new(
+        inner: Box<dyn Backend>,
+        budget: impl Fn() -> io::Result<Option<Budget>> + 'static,
+    ) -> Self {
+        let (budget, longest_launch) = (Box::new(budget), LONGEST_LAUNCH);
+        Self { inner, budget, longest_launch, bands: None, pending: VecDeque::new() }
     }
 
     /// The budget shrinks when another program wants the memory.
     fn require_room(&self, more: usize) -> Result<(), Error> {
-        let Budget { granted_bytes, used_bytes } = (self.budget)().map_err(unreadable)?;
+        let Some(Budget { granted_bytes, used_bytes }) = (self.budget)().map_err(unreadable)?
+        else {
+            return Ok(());
+        };
         let needed = used_bytes.saturating_add(more as u64);
         if needed <= granted_bytes {
             return Ok(());
@@ -91,10 +106,16 @@ impl Wddm {
 
     /// Operations per second on a small product, which is if anything too few.
     fn probe(&mut self, gemm: Gemm, choice: &Choice) -> Result<f64, Error> {
-        let [m, n, k] = gemm.size.sides().map(|side| side.min(PROBE_SIDE));
+        let [m, n, k] = gemm.size.sides().map(probe_side);
         let small = Gemm { size: Size { m, n, k }, ..gemm };
-        self.inner
-            .prepare(small, if *choice == Choice::Fastest { &Choice::First } else { choice })?;
+        let quick = if *choice == Choice::Fastest { &Choice::First } else { choice };
+        match self.inner.prepare(small, quick) {
+            // A library may offer that algorithm only for the full size.
+            Err(Error::Unavailable(_)) if matches!(choice, Choice::Named(_)) => {
+                self.inner.prepare(small, &Choice::First)?
+            }
+            prepared => prepared?,
+        };
         let mut held = Vec::new();
         let mut time = || {
             for bytes in small.operand_bytes() {
@@ -108,14 +129,21 @@ impl Wddm {
         Ok(small.flops() / time?.as_secs_f64())
     }
 
-    fn bands_for(&mut self, gemm: Gemm, choice: &Choice) -> Result<Bands, Error> {
+    /// Other bands might give other bits, so those `named` by an identical card are kept if they are safe.
+    fn bands_for(
+        &mut self,
+        gemm: Gemm,
+        choice: &Choice,
+        named: Option<Bands>,
+    ) -> Result<Bands, Error> {
         let safe = Gemm::square(gemm.precision, PROBE_SIDE).flops();
         let flops = if gemm.flops() <= safe {
             safe
         } else {
-            self.probe(gemm, choice)? * LONGEST_LAUNCH.as_secs_f64()
+            self.probe(gemm, choice)? * self.longest_launch.as_secs_f64()
         };
-        Bands::within(gemm, flops).ok_or_else(|| {
+        let adopted = named.filter(|it| it.gemm().flops() <= ADOPTION_MARGIN * flops);
+        adopted.or_else(|| Bands::within(gemm, flops)).ok_or_else(|| {
             let size = gemm.size;
             Error::Unavailable(format!(
                 "at size {size}, one launch could take so long that Windows resets the device"
@@ -127,8 +155,8 @@ impl Wddm {
 impl Backend for Wddm {
     fn capabilities(&self, size: Size) -> Capabilities {
         let own = self.inner.capabilities(size);
-        let room =
-            (self.budget)().logged().map(|it| it.granted_bytes.saturating_sub(it.used_bytes));
+        let budget = (self.budget)().logged().flatten();
+        let room = budget.map(|it| it.granted_bytes.saturating_sub(it.used_bytes));
         Capabilities { free_bytes: own.free_bytes.into_iter().chain(room).min(), ..own }
     }
 
@@ -162,8 +190,7 @@ impl Backend for Wddm {
             Choice::Except(names) => (Choice::Except(names.iter().map(own).collect()), None),
             other => (other.clone(), None),
         };
-        // An identical device has timed it, and other bands might give other bits.
-        let bands = named.map_or_else(|| self.bands_for(gemm, &inner), Ok)?;
+        let bands = self.bands_for(gemm, &inner, named)?;
         let engine = self.inner.prepare(bands.gemm(), &inner)?;
         self.bands = Some(bands).filter(|it| !it.is_whole());
         Ok(Engine { algorithm: bands.name(engine.algorithm), ..engine })

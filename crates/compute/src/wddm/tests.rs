@@ -6,7 +6,7 @@ use crate::{Isa, Precision, Target};
 
 fn cpu(budget: impl Fn() -> io::Result<Budget> + 'static) -> Wddm {
     let target = Target::Cpu { threads: 1, isa: Isa::supported()[0] };
-    Wddm::new(target.open(Priority::Normal).unwrap(), budget)
+    Wddm::new(target.open(Priority::Normal).unwrap(), move || budget().map(Some))
 }
 
 #[test]
@@ -53,4 +53,22 @@ fn only_a_loss_that_took_as_long_as_the_watchdog_is_a_reset() {
     assert_eq!(as_reset(Instant::now(), lost()), lost());
     let long_ago = Instant::now() - Duration::from_secs(2);
     assert_eq!(as_reset(long_ago, lost()), Err(Error::Reset(String::new())));
+}
+
+#[test]
+fn algorithm_that_a_faster_card_chose_is_timed_too() {
+    let mut backend = cpu(|| Ok(Budget { granted_bytes: u64::MAX, used_bytes: 0 }));
+    let gemm = Gemm { precision: Precision::Fp32, size: Size { m: 1 << 18, n: 256, k: 32 } };
+    backend.longest_launch = Duration::from_secs(1 << 20);
+    let name = backend.prepare(gemm, &Choice::First).unwrap().algorithm;
+    assert!(backend.bands.is_none());
+    assert_eq!(backend.prepare(gemm, &Choice::Named(name.clone())).unwrap().algorithm, name);
+    backend.longest_launch = Duration::ZERO;
+    let refusal = backend.prepare(gemm, &Choice::Named(name)).unwrap_err().to_string();
+    assert!(refusal.contains("Windows resets"), "{refusal}");
+}
+
+#[test]
+fn probe_is_divisible_as_the_product_is() {
+    assert_eq!([7, 1024, 1025, 8192, 8191, 5000].map(probe_side), [7, 1024, 769, 1024, 1023, 904]);
 }

@@ -40,16 +40,16 @@ pub fn adapters() -> io::Result<Vec<DisplayAdapter>> {
 pub struct VideoMemory(dxgi::Adapter);
 
 impl VideoMemory {
-    /// That of the adapter at an address. Where either lacks one, that of its maker's only adapter.
+    /// That of the adapter at an address, or else of its maker's only one whose address is unknown.
     /// `None` for a card that is no display adapter, such as one in NVIDIA's TCC mode.
     pub fn of(address: Option<PciAddress>, vendor_id: Option<u32>) -> io::Result<Option<Self>> {
         let mut all = open_all()?;
         all.retain(|(_, it)| Some(it.vendor_id) == vendor_id);
-        if all.iter().any(|(_, it)| it.address.is_some()) {
-            all.retain(|(_, it)| {
-                it.address.is_some() && address.is_none_or(|at| it.address == Some(at))
-            });
-        }
+        let is_there = |it: &DisplayAdapter| {
+            it.address.is_some() && address.is_none_or(|at| it.address == Some(at))
+        };
+        let is_found = all.iter().any(|(_, it)| is_there(it));
+        all.retain(|(_, it)| if is_found { is_there(it) } else { it.address.is_none() });
         all.dedup_by(|(_, a), (_, b)| a.address.is_some() && a.address == b.address);
         if all.len() > 1 {
             return Err(io::Error::other("it cannot be told which display adapter it is"));
