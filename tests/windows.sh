@@ -9,6 +9,7 @@ debian_packages ocl-icd-libopencl1 opencl-c-headers pocl-opencl-icd wine wine64
 python_environment python
 vendor_headers
 once triton from_pypi triton==3.9.0
+once powershell from_conda powershell=7.6.6
 windows_python
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -48,7 +48,8 @@ impl Shell {
             // It takes curved quotes for straight ones.
             Self::Powershell => {
                 let quotes = ['\'', '\u{2018}', '\u{2019}', '\u{201a}', '\u{201b}'];
-                format!("$env:{name} = '{}'\n", value.replace(quotes, "''"))
+                let doubled = |it| std::iter::repeat_n(it, 1 + usize::from(quotes.contains(&it)));
+                format!("$env:{name} = '{}'\n", String::from_iter(value.chars().flat_map(doubled)))
             }
         }
     }
