@@ -34,7 +34,9 @@ impl<'a> Owners<'a> {
 
     pub(crate) fn name(&mut self, process: &mut Process) {
         let look_up = || {
-            if let Some((_, name)) = ProcessId::find(process.pid).filter(|_| self.root.is_own()) {
+            if let Some((_, name)) =
+                self.root.is_own().then(|| ProcessId::find(process.pid)).flatten()
+            {
                 return Some(name);
             }
             let folder = self.root.at(format!("proc/{}", process.pid));

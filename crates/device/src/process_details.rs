@@ -20,7 +20,7 @@ pub struct ProcessDetails {
 impl ProcessDetails {
     /// It may block: on the memory of a process that a sick card holds, or on a directory of users.
     pub fn of(root: &Sysroot, pid: u32) -> Self {
-        if let Some((id, name)) = ProcessId::find(pid).filter(|_| root.is_own()) {
+        if let Some((id, name)) = root.is_own().then(|| ProcessId::find(pid)).flatten() {
             return Self { command: Some(name), id: Some(id), ..Self::default() };
         }
         let folder = root.at(format!("proc/{pid}"));

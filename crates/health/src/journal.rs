@@ -33,7 +33,7 @@ pub struct Journal {
 /// Hosts may share a home, so each has its own.
 fn folder() -> io::Result<PathBuf> {
     let state = files::state_folder().ok_or_else(|| io::Error::other("there is no home folder"))?;
-    Ok(state.join("accelkit/journals").join(accelkit_os::node_name().replace('/', "_")))
+    Ok(state.join("accelkit").join("journals").join(accelkit_os::node_name().replace('/', "_")))
 }
 
 fn boot_id(root: &Sysroot) -> String {

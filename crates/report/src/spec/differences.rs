@@ -6,6 +6,7 @@ use accelkit_model::{
     Adapter, CheckFinding, Code, DeviceId, PortState, Problem, Vendor, Verdict, counted, plain,
     word,
 };
+use accelkit_os::system_log;
 use toml::Spanned;
 
 use super::file::{Gpus, Kind, Ports, Spec};
@@ -189,9 +190,10 @@ impl Kind {
                 (own.map(|it| it.count.0 as usize).sum::<usize>(), node.count(vendor));
             let rule = match found.cmp(&expected) {
                 std::cmp::Ordering::Equal => return None,
-                std::cmp::Ordering::Less => {
-                    (Code::MissingGpu, "Look for the rest with `lspci`, and see `dmesg`.")
-                }
+                std::cmp::Ordering::Less => (
+                    Code::MissingGpu,
+                    concat!("Look for the rest on the PCI bus, and see ", system_log!(), "."),
+                ),
                 std::cmp::Ordering::Greater => {
                     (Code::ExtraGpu, "Add them to the specification, or nothing is known of them.")
                 }

@@ -4,6 +4,7 @@ use accelkit_driver::cuda::sys::*;
 use accelkit_driver::nvml::sys::*;
 use accelkit_model::{Code, Device, Finding};
 use accelkit_os::display::WDDM;
+use accelkit_os::system_log;
 
 use crate::owners::shares_host_pids;
 use crate::probe::protocol::SourceError;
@@ -54,7 +55,11 @@ pub(crate) fn explain(
         SourceError::Failed(_, cause) | SourceError::Broken(cause) => Finding::error(
             Code::LibraryBroken,
             format!("NVML could not list NVIDIA's GPUs: {cause}"),
-            "See `dmesg` for NVRM errors, and reinstall the driver. If it is only slow, raise ACCELKIT_START_TIMEOUT.",
+            concat!(
+                "See ",
+                system_log!(),
+                " for the driver's errors, and reinstall it. If it is only slow, raise ACCELKIT_START_TIMEOUT."
+            ),
         ),
     })
 }
