@@ -35,6 +35,19 @@ mod heavy {
         );
     }
 
+    #[test]
+    fn release_that_lacks_a_function_is_called_too_old() {
+        let mut library = std::fs::read(need!(cached("onednn/lib/libdnnl.so.3"))).unwrap();
+        let name = b"dnnl_primitive_attr_set_deterministic";
+        let at = library.windows(name.len()).position(|it| it == name).unwrap();
+        library[at] = b'x';
+        let host = Host::new().with("ACCELKIT_ENGINE", "onednn");
+        host.write("libdnnl.so.3", library);
+        let folders = std::env::join_paths([host.path(""), cached("onednn/lib")]).unwrap();
+        let said = host.with("LD_LIBRARY_PATH", folders).json("burn -d cpu -s 64 -i 1", 3);
+        assert_mentions(said, &["too old", "set_deterministic"]);
+    }
+
     /// An Intel GPU, and a oneDNN that has an engine for it.
     fn gpu() -> Option<Host> {
         let (real, headers) =

@@ -101,10 +101,13 @@ impl Onednn {
         // A reference implementation is no load, and takes minutes for one large product.
         let is_real =
             |choice: &onednn::Choice| !choice.name.split(':').any(|part| part.starts_with("ref"));
-        chosen
-            .ok()
-            .filter(is_real)
-            .ok_or_else(|| format!("oneDNN has no fast {precision} product for this device"))
+        match chosen {
+            Ok(choice) if is_real(&choice) => Ok(choice),
+            Err(old @ accelkit_driver::Error::MissingFunction(_)) => {
+                Err(format!("this oneDNN is too old: {old}"))
+            }
+            _ => Err(format!("oneDNN has no fast {precision} product for this device")),
+        }
     }
 
     fn offer(&self, precision: Precision) -> Offer {
