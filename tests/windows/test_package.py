@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from wine import CACHE, HERE, eventually, windows_path
 
 SHARED = "actors arrays commands devices futures groups log output plugin plugin_memory"
 SHARED += " plugin_ranks scripts suites supervision venvs"
+# Wine lacks a function through which OpenMP would place its threads.
+TORCH = {"PYTHONPATH": windows_path(CACHE / "windows-torch"), "KMP_AFFINITY": "disabled"}
 
 
 @pytest.fixture(scope="session")
@@ -129,3 +132,35 @@ def test_it():
     )
     words = ["-m", "pytest", "--accelkit", "-p", "no:cacheprovider"]
     assert "max_memory was not checked" in wine.run(*words, program=scripts / "python.exe")[0]
+
+
+def test_torch_shares_its_tensors_and_trains_through_our_backend(wine, scripts):
+    Path("train.py").write_text("""if __name__ == "__main__":
+        import accelkit as ak, torch, torch.distributed as dist
+        class Adder:
+            def add(self, tensor):
+                tensor.add_(2)
+        dist.init_process_group("accelkit")
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+        model(torch.ones(1) * dist.get_rank()).backward()
+        if dist.get_rank() == 0:
+            shared = ak.share(torch.zeros(2, dtype=torch.bfloat16))
+            ak.spawn("cpu").start(Adder).add(shared[1:]).result()
+            print(model.module.weight.grad.item(), shared.tolist())
+        dist.destroy_process_group()
+    """)
+    words = ["-m", "accelkit", "run", "-d", "cpu", "-n", 2, "train.py"]
+    out, _ = wine.run(*words, program=scripts / "python.exe", timeout=400, **TORCH)
+    assert out.strip() == "[0] 0.5 [0.0, 2.0]"
+
+
+def test_two_nodes_meet_through_torchs_elastic_rendezvous(wine, scripts):
+    def node(is_host):
+        words = ["-m", "accelkit", "run", "-d", "cpu", "--nnodes", 2, "--rdzv-backend", "c10d"]
+        # Under Wine, torch crashes when it tries to host a store on a port that is taken.
+        words += ["--rdzv-endpoint", "127.0.0.1:29444", "--rdzv-conf", f"is_host={is_host}"]
+        words += ["-n", 1, "--no-python", wine.helper, "print", "RANK"]
+        return wine.run(*words, program=scripts / "python.exe", timeout=200, **TORCH)[0].split()[-1]
+
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(node, [1, 0])) == ["0", "1"]

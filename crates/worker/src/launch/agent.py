@@ -13,6 +13,10 @@ import threading
 from typing import Any, NoReturn
 
 CHANNEL = open(os.environ.get("ACCELKIT_CHANNEL") or os.dup(0), "wb")  # noqa: SIM115
+ORDERS = open(os.dup(0), "rb")  # noqa: SIM115
+# On Windows, loading NumPy waits for any read of standard input that is under way.
+with open(os.devnull) as nothing:
+    os.dup2(nothing.fileno(), 0)
 SENDING = threading.RLock()
 INBOX: "queue.Queue[dict[str, Any]]" = queue.Queue()
 
@@ -29,7 +33,7 @@ def leave(kind: str, **fields: Any) -> NoReturn:
 
 
 def listen() -> None:
-    for line in sys.stdin.buffer:
+    for line in ORDERS:
         INBOX.put(json.loads(line))
     os._exit(1)
 

@@ -13,10 +13,11 @@ use crate::cluster::Round;
 
 const SOURCE: &str = include_str!("agent.py");
 /// A scheduler may signal every process, and the ranks may then need the agent's store to save.
+/// The source is read unbuffered, since the agent reads the rest through another descriptor.
 const BOOTSTRAP: &str = "import json, signal
 for it in signal.Signals:
     if it.name in ('SIGINT', 'SIGTERM', 'SIGHUP'): signal.signal(it, signal.SIG_IGN)
-exec(compile(json.loads(sys.stdin.buffer.readline()), 'agent.py', 'exec'))";
+exec(compile(json.loads(sys.stdin.buffer.raw.readline()), 'agent.py', 'exec'))";
 
 /// How nodes find each other, in torch's terms.
 #[derive(Clone, Debug, Serialize)]
