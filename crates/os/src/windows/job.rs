@@ -71,16 +71,17 @@ impl Job {
         let own = joined.take().map_or_else(Self::around_us, Ok)?;
         let own = joined.insert(own);
         own.set_limits(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
-        let started =
-            command.creation_flags(flags | CREATE_SUSPENDED).spawn().and_then(|mut it| match self
-                .add(&it)
-                .and_then(|()| resume(it.id()))
-            {
-                Ok(()) => Ok(it),
-                Err(error) => it.kill().and(Err(error)),
-            });
+        let started = self.start_suspended_and_add(command, flags);
         own.release();
         started
+    }
+
+    fn start_suspended_and_add(&self, command: &mut Command, flags: u32) -> io::Result<Child> {
+        let mut child = command.creation_flags(flags | CREATE_SUSPENDED).spawn()?;
+        match self.add(&child).and_then(|()| resume(child.id())) {
+            Ok(()) => Ok(child),
+            Err(error) => child.kill().and(Err(error)),
+        }
     }
 
     fn around_us() -> io::Result<Self> {
