@@ -115,8 +115,11 @@ def test_selftest_bench_monitor_doctor_and_torch_index_know_the_card(wine, displ
     assert wine.document("burn", *SMALL, status=3)["verdict"] == "inconclusive"
 
 
-def test_long_product_runs_in_bands_even_on_a_card_that_dxgi_does_not_list(wine, pc, h100):
+@pytest.mark.parametrize("is_in_dxgi", [True, False])
+def test_long_product_runs_in_bands_that_the_watchdog_lets_pass(wine, pc, h100, is_in_dxgi):
     pc.cublas(None)
+    if is_in_dxgi:
+        pc.adapter("nvidia", 0x11, "H100", memory=80 * GIB)
     (h100 / "microseconds").write_text("300000")
     (h100 / "watchdog").write_text(str(2 * 10**9))
     flags = ["-s", "2048x1024x528", "-i", 1, "-p", "fp32", "--no-autotune"]
