@@ -29,12 +29,12 @@ class Plugin:
 """
 
 
-def wheel(folder, name, version, needs=()):
+def wheel(folder, name, version, needs=(), claims=None):
     folder.mkdir(exist_ok=True)
     path, info = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
     about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     with zipfile.ZipFile(path, "w") as made:
-        made.writestr(f"{name}.py", f"VERSION = {version!r}")
+        made.writestr(f"{name}.py", f"VERSION = {claims or version!r}")
         made.writestr(f"{info}/METADATA", about + "".join(f"Requires-Dist: {it}\n" for it in needs))
         made.writestr(
             f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any"
@@ -133,9 +133,8 @@ def test_same_content_is_built_once_however_it_was_saved():
     assert (len(installs()), version(venvs()[0]["path"])) == (1, "1")
     path = wheel(Path("other"), "clash", "3")
     assert version([path]) == version([f"clash @ {path.absolute().as_uri()}"]) == "3"
-    with zipfile.ZipFile(path, "a") as changed, pytest.warns(UserWarning):
-        changed.writestr("clash.py", "VERSION = 'changed'")
-    assert (len(venvs()), version([path]) in ("3", "changed"), len(venvs())) == (3, True, 4)
+    assert wheel(Path("other"), "clash", "3", claims="changed") == path
+    assert (len(venvs()), version([path]), len(venvs())) == (3, "changed", 4)
 
 
 def test_failed_install_gives_uvs_reason_and_bad_requests_their_own():
