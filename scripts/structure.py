@@ -1,5 +1,7 @@
 """Checks that each crate imports only those below it, and that no files import in a circle.
 
+It also keeps system calls, and conditional compilation for a system, in `os`.
+
 A re-export is no import: a name counts as coming from the file that defines it. Tests are left out.
 """
 
@@ -21,7 +23,7 @@ ALLOWED = {
     "compute": "model os driver device",
     "report": "model os",
     "tensor": "os",
-    "tracer": "",
+    "tracer": "os",
     "health": "model os device",
     "worker": "model os device",
     "calls": "model os tensor",
@@ -39,6 +41,11 @@ RELATIVE = ("crate", "super", "self")
 LITERAL = re.compile(r'//[^\n]*|r(#+)".*?"\1|"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'', re.DOTALL)
 USE = re.compile(r"(\bpub(?:\([^)]*\))? )?\buse ([^;<]+);")
 PATH = re.compile(r"(?<![\w:$])(\w+(?:::\w+)+)")
+SYSTEM_CONDITION = re.compile(
+    r"cfg(?:!|_attr)?\([^;\]]*\b(?:windows|unix|target_os|target_family)\b"
+    r"|CARGO_CFG_(?:WINDOWS|UNIX|TARGET_OS|TARGET_FAMILY)"
+)
+MAY_NAME_A_SYSTEM = [CRATES / "os", CRATES / "driver/src/names.rs"]
 
 
 @dataclass
@@ -139,6 +146,10 @@ def main() -> int:
                 faults.append(f"{crate} may not import {name}: system calls belong in os")
         for circle in circles(manifest.parent / "src"):
             faults.append("a circle of imports: " + " -> ".join(map(str, circle)))
+    for file in sorted([*CRATES.rglob("*.rs"), *CRATES.glob("*/Cargo.toml")]):
+        is_exempt = any(map(file.is_relative_to, MAY_NAME_A_SYSTEM))
+        if not is_exempt and SYSTEM_CONDITION.search(file.read_text()):
+            faults.append(f"{file.relative_to(CRATES)} compiles for one system: that belongs in os")
     sys.stderr.writelines(f"{fault}\n" for fault in faults)
     return 1 if faults else 0
 

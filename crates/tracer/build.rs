@@ -9,8 +9,7 @@ fn main() {
     println!("cargo::rerun-if-changed=src");
     let given = |name| var_os(name).expect("Cargo sets it");
     let library = Path::new(&given("OUT_DIR")).join("tracer.so");
-    // The hooks that load it are Linux's.
-    if given("CARGO_CFG_TARGET_OS") != "linux" {
+    if var_os("DEP_ACCELKIT_OS_TRACER_HOOKS").is_none() {
         return std::fs::write(library, []).expect("there is room");
     }
     let mut rustc = Command::new(given("RUSTC"));
