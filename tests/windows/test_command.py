@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,16 @@ def test_launcher_that_is_killed_while_it_starts_ranks_leaves_none(wine):
             finally:
                 process.kill()
         eventually(lambda: not wine.processes("600002"))
+
+
+def test_what_the_command_of_monitor_leaves_running_is_spared(wine):
+    with wine.start(
+        "monitor", "--", wine.helper, "start", f"{wine.helper} sleep 600004"
+    ) as process:
+        assert process.wait(60) == 0
+    time.sleep(2)
+    (left,) = eventually(lambda: wine.processes("600004"))
+    os.kill(left, signal.SIGKILL)
 
 
 def test_monitor_runs_a_batch_file(wine):

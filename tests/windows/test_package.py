@@ -164,3 +164,41 @@ def test_two_nodes_meet_through_torchs_elastic_rendezvous(wine, scripts):
 
     with ThreadPoolExecutor() as pool:
         assert sorted(pool.map(node, [1, 0])) == ["0", "1"]
+
+
+# Wine 8 keeps the error mode but does not obey it, so it is read. 3 turns off both kinds of dialog.
+ERROR_MODE = "__import__('ctypes').windll.kernel32.GetErrorMode() & 3"
+
+
+def test_worker_has_no_crash_dialog_and_its_parent_keeps_its_own(wine, scripts):
+    code = f"""if True:
+        import accelkit as ak
+        class Asker:
+            def mode(self):
+                return {ERROR_MODE}
+        print(ak.spawn("cpu").start(Asker)[0].mode().result(), {ERROR_MODE})
+    """
+    assert wine.run("-c", code, program=scripts / "python.exe")[0].split() == ["3", "0"]
+
+
+def test_elastic_agent_has_no_crash_dialog_and_its_crash_is_reported(wine, scripts):
+    # On a thread of its own, since ctypes turns a fault of its caller's into an exception.
+    Path("torch.py").write_text(f"""import ctypes, time
+if {ERROR_MODE} == 3:
+    ctypes.windll.kernel32.CreateThread(None, 0, 8, None, 0, None)
+    time.sleep(600)
+""")
+    words = ["-m", "accelkit", "run", "-d", "cpu", "--nnodes", 2, "--rdzv-backend", "c10d"]
+    words += ["--rdzv-endpoint", "127.0.0.1:29445", "--no-python", wine.helper]
+    path = windows_path(Path.cwd())
+    _, said = wine.run(*words, program=scripts / "python.exe", status=1, PYTHONPATH=path)
+    assert "elastic agent" in said and "STATUS_ACCESS_VIOLATION" in said
+
+
+def test_batch_file_is_given_no_argument_that_cmd_would_expand(wine, scripts):
+    Path("uv.cmd").write_text("@echo %*>%~dp0calls\n@exit 1")
+    code = "import accelkit; accelkit.spawn('cpu', venv=['numpy'])"
+    folder = windows_path(Path.cwd())
+    variables = {"ACCELKIT_UV": folder + r"\uv.cmd", "ACCELKIT_CACHE": folder + r"\%OS%"}
+    _, said = wine.run("-c", code, program=scripts / "python.exe", status=1, **variables)
+    assert "a batch file cannot be given" in said and not Path("calls").exists()

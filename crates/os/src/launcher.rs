@@ -49,7 +49,8 @@ impl Launcher {
 
     /// Runs in [the interpreter](Self::interpreter), and imports nothing from the current folder.
     pub fn python_code(&self, code: &str) -> Self {
-        let code = format!("import sys; sys.path[:] = filter(None, sys.path)\n{code}");
+        let prologue = start::PYTHON_PROLOGUE;
+        let code = format!("import sys; sys.path[:] = filter(None, sys.path)\n{prologue}{code}");
         Self::python(self.interpreter(), &["-c", &code])
     }
 

@@ -11,6 +11,7 @@ use accelkit_model::Logged;
 pub(crate) use signal_hook::low_level::exit as leave;
 
 pub(crate) const PYTHON: &str = "python3";
+pub(crate) const PYTHON_PROLOGUE: &str = "";
 
 pub(crate) type Channel = UnixStream;
 

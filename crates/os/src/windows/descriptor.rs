@@ -56,7 +56,9 @@ pub(super) fn as_stream(descriptor: &OwnedFd) -> io::Result<OwnedHandle> {
     theirs.as_fd().pipes()?.0.try_clone_to_owned()
 }
 
+/// In a worker, as it starts.
 pub fn standard_input() -> io::Result<OwnedFd> {
+    super::start::crash_without_dialog();
     let sent = match packet::receive_from(io::stdin().as_handle(), &mut [0]) {
         Arrival::Packet { descriptors: Some(mut sent), .. } => sent.pop(),
         _ => None,

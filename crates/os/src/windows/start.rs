@@ -30,15 +30,25 @@ pub(crate) fn own_program() -> PathBuf {
 
 pub(crate) fn prepare(_: &mut Command) {}
 
+/// A dialog or a debugger would hold back the news of a crash until somebody closed it.
+pub(super) fn crash_without_dialog() {
+    // SAFETY: the call takes no pointer.
+    unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX) };
+}
+
+/// The same for a Python that may lack our package.
+pub(crate) const PYTHON_PROLOGUE: &str = "import msvcrt
+msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
+";
+
 /// In the child. Returns the ends for reading and for writing.
 pub(crate) fn connect() -> io::Result<(Channel, Channel)> {
     let name = std::env::var_os(CHANNEL).ok_or(io::ErrorKind::NotConnected)?;
     let messages = File::options().write(true).open(name)?;
     let orders = File::from(io::stdin().as_handle().try_clone_to_owned()?);
+    crash_without_dialog();
     // SAFETY: the name ends in a NUL, and the handle is never closed.
     unsafe {
-        // A dialog would hold back the news of a crash until somebody closed it.
-        SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
         // The libraries that vendors' own load must not come from the current folder either.
         checked(SetDllDirectoryW(wide("").as_ptr()))?;
         checked(SetStdHandle(STD_INPUT_HANDLE, File::open("NUL")?.into_raw_handle()))?;
