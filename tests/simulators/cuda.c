@@ -63,6 +63,7 @@ CUresult cuDeviceGetAttribute(int *out, CUdevice_attribute name, CUdevice device
     if (status) return status;
     switch (name) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return *out = 132, (void)NUMBER(&card, "compute_units", out), 0;
+    case CU_DEVICE_ATTRIBUTE_TCC_DRIVER: return *out = 0, (void)NUMBER(&cards[device], "tcc", out), 0;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return *out = capability[0], 0;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return *out = capability[1], 0;
     default: return INVALID_VALUE;

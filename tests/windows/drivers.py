@@ -128,7 +128,7 @@ class Machine:
         return self._add("display", files | {"memory": f"{memory} {4 * GIB}", "budget": memory})
 
     def h100(self, bus=0x11):
-        """Its folder. Alone it is no display adapter, as in TCC mode."""
+        """Its folder. Alone it is no display adapter, as in MCDM mode."""
         self.install("nvml.dll"), self.install("nvcuda.dll")
         lines = (SIMULATORS / "h100.txt").read_text().replace("{bus}", f"{bus:02x}").splitlines()
         card = self._add("nvidia", dict(it.split(" ", 1) for it in lines) | {"no_ipc": ""})

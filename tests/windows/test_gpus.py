@@ -157,6 +157,16 @@ def test_memory_test_keeps_to_the_budget_and_ends_without_a_verdict_if_that_shri
     assert process.returncode == 3 and "would page" in said
 
 
+def test_memory_of_a_card_that_dxgi_does_not_list_passes_only_in_tcc_mode(wine, pc, h100):
+    pc.cublas(None)
+    flags = ["burn", *SMALL, "--tests", "memory,gemm", "--memory", "4M"]
+    memory, gemm = wine.document(*flags, status=3)["results"]
+    assert (memory["verdict"], gemm["verdict"]) == ("inconclusive", "pass")
+    assert "may page" in memory["reason"]
+    (h100 / "tcc").write_text("1")
+    assert wine.document(*flags)["verdict"] == "pass"
+
+
 def test_budget_that_cannot_be_read_is_never_a_pass(wine, display):
     (display / "budget").unlink()
     assert "memory budget" in words(wine.run("burn", *SMALL, status=3))

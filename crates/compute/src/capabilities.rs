@@ -11,6 +11,8 @@ pub struct Capabilities {
     pub offers: [Result<Offer, String>; Precision::ALL.len()],
     pub free_bytes: Option<u64>,
     pub largest_buffer_bytes: u64,
+    /// Some of its memory may be the host's, even within `free_bytes`.
+    pub may_be_paged: bool,
     /// As [`crate::Arch`] counts them.
     pub compute_units: Option<u32>,
     /// How many products may be under way at once.
@@ -27,6 +29,7 @@ impl Capabilities {
             offers: Precision::ALL.map(offer),
             free_bytes: None,
             largest_buffer_bytes: u64::MAX,
+            may_be_paged: false,
             compute_units: None,
             queue_depth: 1,
             keeps_outputs: false,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use accelkit_driver::cuda::{Cuda, blas};
 use accelkit_driver::gpu::{Identity, Kernel, Runtime};
+use accelkit_model::Logged;
 
 use crate::expected::Expected;
 use crate::gpu::{Gpu, Program, Vendor};
@@ -27,6 +28,10 @@ pub(crate) fn open(expected: &Expected, priority: Priority) -> Result<Gpu, Error
     let capability = cuda.capability(expected.ordinal).map_err(Error::at_start)?;
     let vendor = Box::new(Nvidia { capability });
     Gpu::open(runtime, vendor, (expected, priority), |stream| blas::open(cuda, Rc::clone(stream)))
+}
+
+pub(crate) fn is_in_tcc_mode(expected: &Expected) -> bool {
+    Cuda::start().and_then(|cuda| cuda.is_in_tcc_mode(expected.ordinal)).logged() == Some(true)
 }
 
 impl Vendor for Nvidia {

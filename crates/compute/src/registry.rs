@@ -171,9 +171,12 @@ impl Target {
     pub fn open(&self, priority: Priority) -> Result<Box<dyn Backend>, Error> {
         let backend = self.open_runtime(priority)?;
         match self {
-            Self::Pinned(gpu) if WDDM => Wddm::around(backend, gpu.pci, gpu.id.vendor.pci_id()),
+            Self::Pinned(gpu) if WDDM => {
+                let is_tcc = gpu.id.vendor == Vendor::Nvidia && cuda::is_in_tcc_mode(gpu);
+                Wddm::around(backend, gpu.pci, gpu.id.vendor.pci_id(), is_tcc)
+            }
             Self::Opencl(it, _) if WDDM && it.gpu => {
-                Wddm::around(backend, it.identity.pci, it.vendor_id)
+                Wddm::around(backend, it.identity.pci, it.vendor_id, false)
             }
             _ => Ok(backend),
         }

@@ -224,6 +224,8 @@ pub enum Code {
     UnsupportedPrecision,
     /// The device refused memory that was planned.
     OutOfMemory,
+    /// Windows may page the device's memory to the host, and its budget is unknown.
+    MayBePaged,
     /// A test did not run to its end because of something else in the run.
     NotReached,
     /// A bit that was flipped on purpose in a product was not found.

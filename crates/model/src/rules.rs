@@ -252,6 +252,8 @@ pub const RULES: &[Rule] = {
             "It lacks a precision that was named"),
         rule(C::DoesNotFit, Untested, Setup, Rerun,
             "The test needs more memory than is free"),
+        rule(C::MayBePaged, Untested, Setup, Rerun,
+            "Windows may page the device's memory, and its budget is unknown"),
         rule(C::OutOfMemory, Untested, Setup, Rerun,
             "It refused memory that was planned"),
         rule(C::NotReached, Untested, Setup, Rerun,

@@ -119,6 +119,20 @@ impl<'a> MemoryBudget<'a> {
         Err(Problem::new(Code::DoesNotFit, message, remedy))
     }
 
+    /// Patterns that held in the host's memory would say nothing of the card's.
+    pub(crate) fn check_resident(&self) -> Result<(), Problem> {
+        if !self.capabilities.may_be_paged || self.device.unified_memory {
+            return Ok(());
+        }
+        let id = self.device.id;
+        let message = format!(
+            "Windows may page the memory of {id} to the host, and DXGI gives no budget for it"
+        );
+        let remedy =
+            "Test it on Linux, or put an NVIDIA card in WDDM or TCC mode with `nvidia-smi -dm`.";
+        Err(Problem::new(Code::MayBePaged, message, remedy))
+    }
+
     pub(crate) fn free_text(&self) -> String {
         let free = format_bytes(self.free.unwrap_or(u64::MAX));
         match self.sharers {

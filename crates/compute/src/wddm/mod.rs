@@ -33,6 +33,8 @@ const PROBE_SIDE: usize = 1024;
 pub(crate) struct Wddm {
     inner: Box<dyn Backend>,
     budget: Box<dyn Fn() -> io::Result<Option<Budget>>>,
+    /// Only in NVIDIA's TCC mode is a card without a budget known not to be paged.
+    is_tcc: bool,
     longest_launch: Duration,
     /// `None` while the prepared product is one launch.
     bands: Option<Bands>,
@@ -62,15 +64,17 @@ fn as_reset<T>(launched: Instant, outcome: Result<T, Error>) -> Result<T, Error>
 }
 
 impl Wddm {
-    /// A card that DXGI does not list, such as one in NVIDIA's TCC mode, has no budget. It may still
-    /// have a watchdog.
+    /// A card that DXGI does not list, such as one for compute alone, has no budget that we can read.
+    /// It may still have a watchdog.
     pub(crate) fn around(
         inner: Box<dyn Backend>,
         address: Option<PciAddress>,
         vendor_id: Option<u64>,
+        is_tcc: bool,
     ) -> Result<Box<dyn Backend>, Error> {
         let memory = VideoMemory::of(address, vendor_id.map(|id| id as u32)).map_err(unreadable)?;
-        Ok(Box::new(Self::new(inner, move || memory.as_ref().map(VideoMemory::budget).transpose())))
+        let budget = move || memory.as_ref().map(VideoMemory::budget).transpose();
+        Ok(Box::new(Self { is_tcc, ..Self::new(inner, budget) }))
     }
 
     fn new(
@@ -78,7 +82,7 @@ impl Wddm {
         budget: impl Fn() -> io::Result<Option<Budget>> + 'static,
     ) -> Self {
         let (budget, longest_launch) = (Box::new(budget), LONGEST_LAUNCH);
-        Self { inner, budget, longest_launch, bands: None, pending: VecDeque::new() }
+        Self { inner, budget, is_tcc: false, longest_launch, bands: None, pending: VecDeque::new() }
     }
 
     /// The budget shrinks when another program wants the memory.
@@ -155,9 +159,13 @@ impl Wddm {
 impl Backend for Wddm {
     fn capabilities(&self, size: Size) -> Capabilities {
         let own = self.inner.capabilities(size);
-        let budget = (self.budget)().logged().flatten();
-        let room = budget.map(|it| it.granted_bytes.saturating_sub(it.used_bytes));
-        Capabilities { free_bytes: own.free_bytes.into_iter().chain(room).min(), ..own }
+        let budget = (self.budget)().logged();
+        let room = budget.flatten().map(|it| it.granted_bytes.saturating_sub(it.used_bytes));
+        Capabilities {
+            free_bytes: own.free_bytes.into_iter().chain(room).min(),
+            may_be_paged: !self.is_tcc && matches!(budget, Some(None)),
+            ..own
+        }
     }
 
     fn priority(&self) -> Priority {

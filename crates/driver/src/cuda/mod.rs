@@ -100,14 +100,21 @@ impl Cuda {
         output(|out| check(unsafe { self.0.cuDriverGetVersion(out) }))
     }
 
-    /// Such as 90.
-    pub fn capability(self, ordinal: i32) -> Result<i32, Error> {
+    fn attribute(self, ordinal: i32, name: u32) -> Result<i32, Error> {
         let device = self.device(ordinal)?;
         // SAFETY: the pointer is to a live value.
-        let get =
-            |name| output(|out| check(unsafe { self.0.cuDeviceGetAttribute(out, name, device) }));
-        Ok(10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+        output(|out| check(unsafe { self.0.cuDeviceGetAttribute(out, name, device) }))
+    }
+
+    /// Such as 90.
+    pub fn capability(self, ordinal: i32) -> Result<i32, Error> {
+        Ok(10 * self.attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + self.attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+    }
+
+    /// Whether Windows leaves the device, and its memory, to NVIDIA's driver alone.
+    pub fn is_in_tcc_mode(self, ordinal: i32) -> Result<bool, Error> {
+        Ok(self.attribute(ordinal, CU_DEVICE_ATTRIBUTE_TCC_DRIVER)? != 0)
     }
 
     /// Makes a device current on this thread, for the rest of the process.

@@ -44,7 +44,8 @@ impl Workload for Memory {
             retention: request.retention.or(usual).filter(|time| !time.is_zero()),
             inject,
         };
-        let job = budget.check_asked(request.memory).map(|()| Encoded::of(&job));
+        let checked = budget.check_resident().and_then(|()| budget.check_asked(request.memory));
+        let job = checked.map(|()| Encoded::of(&job));
         let planned_bytes = if job.is_ok() { bytes } else { 0 };
         Planned {
             cases: vec![Case { planned_bytes, ..Case::new(&[], job.map_err(Blocked::Untested)) }],
