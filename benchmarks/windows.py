@@ -23,7 +23,7 @@ def tflops(program: list[str], precision: str) -> float:
 def main(prefix: Path) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("precisions", nargs="*", default=["fp64", "fp32", "fp16", "bf16", "int8"])
-    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--rounds", type=int, default=45)
     asked = parser.parse_args()
     os.environ.update(WINEPREFIX=str(prefix), WINEDEBUG="-all", WINEDLLOVERRIDES="mscoree,mshtml=")
     quietly = partial(subprocess.run, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
